@@ -1,0 +1,1 @@
+"""Cost per solved task for AI agents, from OpenTelemetry."""

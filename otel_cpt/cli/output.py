@@ -1,0 +1,58 @@
+"""Writing results: JSON, and terminal tables in which text from telemetry stays text."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def plain(text: object) -> str:
+    """Text with control characters spelled out, so that it cannot drive a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def dollars(amount: float | Decimal | None) -> str:
+    """An amount for people: cents from $10 up, and three significant digits at least below."""
+    if amount is None:
+        return "-"
+    size = abs(float(amount))
+    digits = f"{size:,.2f}" if size >= 10 or size == 0 else f"{size:.4f}" if size >= 0.01 else f"{size:.6f}"
+    return f"{'-' if amount < 0 else ''}${digits}"
+
+
+def to_json(document: object, indent: int | None = 2) -> str:
+    return json.dumps(document, indent=indent, default=_jsonable, allow_nan=False)
+
+
+def print_json(document: object) -> None:
+    print(to_json(document))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """The first `text_columns` are left-aligned and fold to fit; the others are figures."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, header in enumerate(headers):
+        table.add_column(plain(header), justify="left" if index < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*("-" if cell is None else plain(cell) for cell in row))
+    Console(file=sys.stdout, markup=False, emoji=False, highlight=False).print(table)
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=value.tzinfo or UTC).isoformat().replace("+00:00", "Z")
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value)

@@ -1,0 +1,18 @@
+"""The server's own counters, since it started."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Health:
+    accepted: Counter[str] = field(default_factory=Counter)
+    """Records acknowledged, by signal: traces, metrics or logs."""
+    rejected: Counter[str] = field(default_factory=Counter)
+    """Single bad records, by signal."""
+    refused: Counter[str] = field(default_factory=Counter)
+    """Whole requests, by reason: damaged, too_large, busy, storage or unauthorized."""
+    queued_bytes: int = 0
+    """Received and not yet acknowledged."""
+    storage_error: str | None = None
+    """Why writes fail now; None while they work."""
