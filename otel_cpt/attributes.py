@@ -1,0 +1,33 @@
+"""The names of otel-cpt's attributes. semconv/ defines them, and a test holds the two together."""
+
+TASK_ID = "cpt.task.id"
+TASK_TYPE = "cpt.task.type"
+CONFIG = "cpt.config"
+RUN_ID = "cpt.run.id"
+REPEAT = "cpt.repeat"
+ATTEMPT = "cpt.attempt"
+ATTEMPT_OPENS = "cpt.attempt.opens"
+ROLE = "cpt.role"
+STAGE = "cpt.stage"
+
+OUTCOME = "cpt.outcome"
+GRADED_BY = "cpt.graded_by"
+ACCEPTANCE_LEVEL = "cpt.acceptance_level"
+QUALITY = "cpt.quality"
+REVIEW_MINUTES = "cpt.review.minutes"
+VALUE = "cpt.value"
+
+COST_AMOUNT = "cpt.cost.amount"
+COST_KIND = "cpt.cost.kind"
+USAGE_CACHE_WRITE_1H_INPUT_TOKENS = "cpt.usage.cache_write_1h.input_tokens"
+
+HARNESS_VERSION = "cpt.harness.version"
+PROMPT_VERSION = "cpt.prompt.version"
+VERIFIER = "cpt.verifier"
+CONTROL = "cpt.control"
+CONDITION = "cpt.condition"
+RETRY_REASON = "cpt.retry.reason"
+BILLING = "cpt.billing"
+DIM_PREFIX = "cpt.dim."
+
+VERDICT_EVENT = "cpt.verdict"
