@@ -1,0 +1,1 @@
+"""The schedule, alert state and delivery."""
