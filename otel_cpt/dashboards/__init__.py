@@ -1,0 +1,1 @@
+"""What `serve` publishes: the DuckDB snapshot, Prometheus metrics and the same figures over OTLP."""
