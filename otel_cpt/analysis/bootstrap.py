@@ -1,0 +1,110 @@
+"""95% intervals for smooth functions of per-task sums, by resampling whole tasks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from otel_cpt.analysis.arrays import Floats, Interval
+from otel_cpt.analysis.distributions import student
+
+Statistic = Callable[[Floats], tuple[Floats, Floats]]
+"""Maps sums, shaped (columns, resamples), to the statistic and its gradient in those sums."""
+
+BLOCKS = 256
+"""Beyond this many tasks, they are dealt into this many random blocks and those are resampled.
+
+Resampling only supplies the shape of the studentised statistic, which blocking preserves; the
+standard error always comes from the single tasks. So the cost no longer grows with their number.
+"""
+
+_SMALLEST_ERROR = 0.25
+"""A resample of identical tasks has no spread. It is given this share of the sample's."""
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """With no resamples, intervals come from the delta method, which is instant."""
+
+    resamples: int = 10_000
+    seed: int = 0
+
+    @property
+    def method(self) -> str:
+        if not self.resamples:
+            return "delta method over tasks"
+        return f"studentised bootstrap of whole tasks, in {BLOCKS} random blocks when there are more"
+
+
+DEFAULT_RESAMPLING = Resampling()
+
+
+def estimate(columns: Floats, statistic: Statistic) -> tuple[float, float]:
+    """The statistic and its standard error, from columns that have one entry per task."""
+    value, gradient = statistic(columns.sum(axis=1, keepdims=True))
+    influence = (gradient * columns).sum(axis=0)
+    return float(value[0]), float(np.sqrt(influence.var(ddof=1) * len(influence)))
+
+
+def interval(
+    columns: Floats, statistic: Statistic, resampling: Resampling, *, symmetric: bool = False
+) -> Interval:
+    """The bootstrap-t interval. A symmetric one suits differences, whose skew is mostly noise."""
+    value, error = estimate(columns, statistic)
+    if error <= 1e-12 * max(abs(value), 1):
+        return value, value
+    if not resampling.resamples:
+        high = student(0.975, columns.shape[1] - 1)
+        low = -high
+    elif symmetric:
+        high = float(np.quantile(np.abs(_pivots(columns, statistic, resampling)), 0.95))
+        low = -high
+    else:
+        low, high = np.quantile(_pivots(columns, statistic, resampling), [0.025, 0.975])
+    return float(value - high * error), float(value - low * error)
+
+
+def _pivots(columns: Floats, statistic: Statistic, resampling: Resampling) -> Floats:
+    """(resampled − observed) / the resample's own standard error."""
+    columns = _in_blocks(columns, resampling.seed)
+    width, size = columns.shape
+    value, error = estimate(columns, statistic)
+    centre = columns.mean(axis=1, keepdims=True)
+    centred = columns - centre
+    first, second = np.triu_indices(width)
+    moments = np.vstack([centred, centred[first] * centred[second]]) @ _counts(size, resampling)
+    shift, products = moments[:width], moments[width:]
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        values, gradient = statistic(shift + centre * size)
+        covariances = products - shift[first] * shift[second] / size
+        twice = np.where(first == second, 1.0, 2.0)
+        variance = twice @ (gradient[first] * gradient[second] * covariances) * size / (size - 1)
+        pivots: Floats = (values - value) / np.sqrt(np.maximum(variance, (_SMALLEST_ERROR * error) ** 2))
+    # A resample with no pass has no CPT: it counts as the most extreme of the others.
+    defined = np.isfinite(pivots)
+    pivots[~defined] = pivots[defined].max(initial=0)
+    return pivots
+
+
+def _in_blocks(columns: Floats, seed: int) -> Floats:
+    size = columns.shape[1]
+    if size <= BLOCKS:
+        return columns
+    # Drawn independently: blocks of equal size would need a shuffle, which is ten times slower.
+    block = np.random.default_rng(seed).integers(BLOCKS, size=size)
+    block[:BLOCKS] = np.arange(BLOCKS)
+    centre = columns.mean(axis=1, keepdims=True)
+    # Centring keeps the unequal sizes of the blocks from adding variance.
+    sums = np.stack([np.bincount(block, column, BLOCKS) for column in columns - centre])
+    blocks: Floats = sums + centre * size / BLOCKS
+    return blocks
+
+
+@lru_cache(maxsize=2)
+def _counts(size: int, resampling: Resampling) -> Floats:
+    """How often each of `size` units is drawn in each resample."""
+    resamples = resampling.resamples
+    drawn = np.random.default_rng(resampling.seed).integers(size, size=(resamples, size), dtype=np.uint8)
+    cells = drawn + np.arange(resamples)[:, None] * size
+    return np.bincount(cells.ravel(), minlength=resamples * size).reshape(resamples, size).astype(float).T
