@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otel_cpt.errors import InputError
-from otel_cpt.receiver.files import is_otlp, read_otlp
 
 if TYPE_CHECKING:
     from otel_cpt.observations import Observations
@@ -14,6 +13,8 @@ if TYPE_CHECKING:
 
 def import_files(ledger: "Ledger", paths: Sequence[Path]) -> None:
     """Add the files to the ledger: all of them, or none."""
+
+    from otel_cpt.receiver.files import is_otlp, read_otlp
 
     def batches() -> Iterator["Observations"]:
         for path in map(Path, paths):
