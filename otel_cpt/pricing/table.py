@@ -1,0 +1,149 @@
+"""A price table: immutable, self-contained, and identified by the hash of its content."""
+
+import hashlib
+import json
+from datetime import UTC, date, datetime, timedelta
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+
+from otel_cpt.errors import InputError
+from otel_cpt.pricing import billing
+from otel_cpt.pricing.document import FORMAT, RATES, TOKEN_RATES, Document, serialise
+from otel_cpt.pricing.matching import Matcher
+from otel_cpt.pricing.names import LONGEST, parse
+from otel_cpt.pricing.tariff import Tariff
+
+STALE_AFTER = timedelta(days=60)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ROWS_AT_ONCE = 1 << 17
+
+
+class PriceTable:
+    def __init__(self, document: Document, content: bytes | None = None) -> None:
+        self.document = document
+        self._content = content or serialise(document)
+        self.sha256 = hashlib.sha256(self._content).hexdigest()
+        custom = document.get("custom")
+        self.version = document["source"] + (f"+{custom['name']}" if custom else "")
+        self.date = date.fromisoformat(document["date"])
+        self.matcher = Matcher(document)
+        self.tariff = lru_cache(maxsize=8192)(self._tariff)
+
+    def dumps(self) -> bytes:
+        return self._content
+
+    @classmethod
+    def loads(cls, content: bytes) -> "PriceTable":
+        """Read what `dumps` wrote. Files from users go through `price_file.read`, which checks them."""
+        document = json.loads(content)
+        if document["format"] != FORMAT:
+            raise InputError(f"this price table has format {document['format']}; upgrade otel-cpt to read it")
+        return cls(document, content)
+
+    def __reduce__(self) -> tuple[object, tuple[bytes]]:
+        return PriceTable.loads, (self._content,)
+
+    def price(self, calls: pa.Table, at: datetime | None = None) -> pa.Table:
+        """The cost of each call, row for row, at the rates of its start or of the date `at`."""
+        time = None if at is None else _since_epoch(at) // timedelta(microseconds=1)
+        starts = range(0, max(len(calls), 1), _ROWS_AT_ONCE)
+        return pa.concat_tables(
+            billing.price(calls.slice(start, _ROWS_AT_ONCE), self.tariff, time) for start in starts
+        )
+
+    def rates(
+        self,
+        provider: str | None,
+        model: str | None,
+        at: datetime,
+        *,
+        input_tokens: int = 0,
+        service_tier: str | None = None,
+        speed: str | None = None,
+        region: str | None = None,
+    ) -> dict[str, float] | None:
+        """USD per million tokens of every class, then any fees per thousand and rate per hour."""
+        tariff = self.tariff(provider, model, None, service_tier, speed, region)
+        since = _since_epoch(at)
+        card = tariff.card(since.days, since.seconds // 60, input_tokens) if tariff else None
+        if card is None:
+            return None
+        return {name: float(card.rate(name)) for name in RATES if name in TOKEN_RATES or name in card.rates}
+
+    def rate_changes(self, provider: str | None, model: str | None) -> list[date]:
+        """The UTC dates, past and announced, on which a model's standard rates change."""
+        tariff = self.tariff(provider, model, None, None, None, None)
+        if tariff is None:
+            return []
+
+        def rates_on(day: int) -> list[object]:
+            sizes = [0, *(size + 1 for size in tariff.sizes)]
+            cards = (tariff.card(day, minute, size) for minute in (0, *tariff.minutes) for size in sizes)
+            return [card and card.rates for card in cards]
+
+        return [_EPOCH.date() + timedelta(day) for day in tariff.days if rates_on(day) != rates_on(day - 1)]
+
+    def suggest(self, provider: str | None, model: str | None) -> str | None:
+        """The entry that an unpriced name most resembles. For people to confirm; never used to price."""
+        name = parse((model or "")[:LONGEST].strip().lower()).text
+        for names in map(self.matcher.known_names, (self.matcher.provider(provider), None)):
+            contained = [known for known in names if len(known) > 4 and known in name]
+            close = get_close_matches(name.rpartition("/")[2], names, n=1, cutoff=0.8)
+            if best := max(contained, key=len, default=None) or next(iter(close), None):
+                return names[best]
+        return None
+
+    def staleness(self, now: datetime) -> str | None:
+        """Why this table should be updated and how, or None if it is current."""
+        from importlib.metadata import version
+
+        source, installed = self.document["source"], f"genai-prices-{version('genai-prices')}"
+        if _release(source) and _release(installed) > _release(source):
+            return f"prices are from {source}, but {installed} is installed; run `otel-cpt prices update`"
+        if (age := now.date() - self.date) > STALE_AFTER:
+            return f"prices are {age.days} days old; upgrade genai-prices and run `otel-cpt prices update`"
+        return None
+
+    def _tariff(
+        self,
+        provider: str | None,
+        model: str | None,
+        request_model: str | None,
+        service_tier: str | None,
+        speed: str | None,
+        region: str | None,
+    ) -> Tariff | None:
+        match = self.matcher.match(provider, model, request_model)
+        if match is None:
+            return None
+        custom = self.document.get("custom")
+        discounts = [
+            term
+            for term in (custom["discounts"] if custom and match.entry else ())
+            if term.get("provider", match.provider) == match.provider
+            and term.get("model", match.model).lower() in match.names
+        ]
+        discounts.sort(key=lambda term: ("model" in term, "provider" in term, term.get("since", "")))
+        return Tariff(
+            match,
+            self.document["providers"].get(match.provider or "", {"models": {}}),
+            (self.matcher.terms("models", match.provider, match.names), discounts),
+            (service_tier, speed, region),
+        )
+
+
+@cache
+def builtin_table() -> PriceTable:
+    """The table that ships with otel-cpt, which a new store pins."""
+    return PriceTable.loads(Path(__file__).with_name("builtin.json").read_bytes())
+
+
+def _since_epoch(time: datetime) -> timedelta:
+    return time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH
+
+
+def _release(source: str) -> list[int]:
+    return [int(part) for part in source.removeprefix("genai-prices-").split(".") if part.isdigit()]
