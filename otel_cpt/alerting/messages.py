@@ -1,6 +1,7 @@
 """What each kind of hook is told about an alert. Names from telemetry go only where they stay plain text."""
 
 import html
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -121,8 +122,7 @@ def _details(alert: Alert) -> dict[str, str]:
 
 def _slack_text(text: str, limit: int) -> Document:
     """Slack reads <...> as a mention or a link unless its three control characters are escaped."""
-    while len(escaped := html.escape(text, quote=False)) > limit:
-        text = _shortened(text, min(len(text) - 1, len(text) * limit // len(escaped)))
+    escaped = re.sub("&[a-z]*…$", "…", _shortened(html.escape(text, quote=False), limit))
     return {"type": "plain_text", "text": escaped, "emoji": False}
 
 

@@ -1,4 +1,4 @@
-"""At-least-once delivery: a message is stored with its change of state, and stays until its hook accepts it."""
+"""At-least-once delivery: a message is stored with its change of state, and stays until accepted."""
 
 import json
 import logging
@@ -30,6 +30,8 @@ _LONGEST_RETRY_S = 300
 _REJECTED_RETRY_S = 3600
 _GONE_RETRY_S = 365 * 86400
 """410 asks a sender to stop. Starting `serve` makes every message due again."""
+_HOOK_IS_DOWN = frozenset({None, 408, 410, 429, 502, 503, 504})
+"""After these statuses, or no reply, all the hook's messages wait. Any other may concern one message."""
 _RESEND_S = 60.0
 _RESEND_RESOLVED = timedelta(minutes=5)
 _ORPHAN_LIFE = timedelta(days=7)
@@ -115,8 +117,7 @@ def _drain(ledger: "Ledger", hook: Hook, now: datetime, limit_s: float = math.in
         except DeliveryError as error:
             log.warning("hook %s did not accept alert %s, which stays queued: %s", hook.name, alert.id, error)
             until = now + timedelta(seconds=_retry_s(error, row["tries"]))
-            whole_hook = not error.rejected or error.status == 410
-            table.postpone(ledger, row["id"], str(error), until, whole_hook=whole_hook)
+            table.postpone(ledger, row["id"], str(error), until, whole_hook=error.status in _HOOK_IS_DOWN)
         else:
             table.remove(ledger, row["id"])
 

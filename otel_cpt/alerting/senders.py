@@ -1,4 +1,4 @@
-"""One try at handing a message to a hook. Retries belong to the outbox, so the libraries' own are off."""
+"""One try at handing a message to a hook. Retries belong to the outbox, so Slack's client makes none."""
 
 import asyncio
 import json
@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http.client import responses
-from typing import TYPE_CHECKING
 
 from otel_cpt.alerting import messages
 from otel_cpt.alerting.alert import Alert
@@ -18,8 +17,7 @@ from otel_cpt.alerting.hook_settings import Hook
 from otel_cpt.alerting.messages import Message
 from otel_cpt.errors import Error
 
-if TYPE_CHECKING:
-    from httpx2 import Response
+_PAGERDUTY = "https://events.pagerduty.com/v2/enqueue"
 
 
 class DeliveryError(Error):
@@ -83,18 +81,10 @@ def _to_slack(hook: Hook, alert: Alert) -> None:
 
 
 def _to_pagerduty(hook: Hook, alert: Alert) -> None:
-    from pagerduty import EventsApiV2Client
-
-    class Client(EventsApiV2Client):
-        max_network_attempts = 0
-
-        def postprocess(self, response: "Response") -> None:
-            _check(response.status_code, response.headers)
-
+    # PagerDuty's own client waits without limit on 429, and cannot talk to a local relay over HTTP.
     assert hook.secret
-    base_url = _endpoint(hook, "/v2/enqueue").removesuffix("/v2/enqueue") if hook.url else None
-    with Client(hook.secret.get_secret_value(), base_url=base_url, timeout=hook.timeout_s) as client:
-        client.post("/v2/enqueue", json=messages.pagerduty(alert))
+    body = json.dumps(messages.pagerduty(alert) | {"routing_key": hook.secret.get_secret_value()})
+    asyncio.run(_post(_endpoint(hook, "/v2/enqueue") if hook.url else _PAGERDUTY, body, {}, hook.timeout_s))
 
 
 async def _post(url: str, body: str, headers: Mapping[str, str], timeout_s: float) -> None:

@@ -18,11 +18,11 @@ def insertion(message_id: str, hook: str, alert_id: str, alert: str, now: dateti
 
 
 def next_due(ledger: "Ledger", hook: str, now: datetime) -> dict[str, Any] | None:
-    """One alert's messages go in order. The least tried goes first, so that one bad message blocks no other."""
+    """The oldest message that is due and waits for no earlier one about the same alert."""
     rows = ledger.query(
         """SELECT id, alert, queued_at, tries FROM outbox WHERE hook = ?
            QUALIFY position = min(position) OVER (PARTITION BY alert_id) AND next_try_at <= ?
-           ORDER BY tries, position LIMIT 1""",
+           ORDER BY position LIMIT 1""",
         [hook, _utc(now)],
     ).to_pylist()
     return rows[0] | {"queued_at": rows[0]["queued_at"].replace(tzinfo=UTC)} if rows else None
@@ -57,7 +57,8 @@ def make_due(ledger: "Ledger", hook: str, now: datetime) -> None:
 def backlog(ledger: "Ledger") -> list[dict[str, Any]]:
     """For each hook with messages waiting: hook, messages, oldest and last_error."""
     rows: list[dict[str, Any]] = ledger.query(
-        """SELECT hook, count(*) AS messages, min(queued_at) AS oldest, arg_max(last_error, tries) AS last_error
+        """SELECT hook, count(*) AS messages, min(queued_at) AS oldest,
+                  arg_max(last_error, tries) AS last_error
            FROM outbox GROUP BY hook ORDER BY hook"""
     ).to_pylist()
     return [row | {"oldest": row["oldest"].replace(tzinfo=UTC)} for row in rows]
@@ -70,7 +71,8 @@ def drop(ledger: "Ledger", hook: str, before: datetime) -> None:
 def announced_alerts(ledger: "Ledger", resolved_since: datetime) -> list[dict[str, Any]]:
     """Rows of the alerts that are firing, or were until lately."""
     rows: list[dict[str, Any]] = ledger.query(
-        "FROM alerts WHERE state = 'firing' OR (state = 'resolved' AND fired_at IS NOT NULL AND updated_at >= ?)",
+        """FROM alerts WHERE state = 'firing' OR (fired_at IS NOT NULL AND updated_at >= ?)
+           ORDER BY state, fired_at DESC, id""",
         [_utc(resolved_since)],
     ).to_pylist()
     return rows
