@@ -7,6 +7,7 @@ RUN_ID = "cpt.run.id"
 REPEAT = "cpt.repeat"
 ATTEMPT = "cpt.attempt"
 ATTEMPT_OPENS = "cpt.attempt.opens"
+ATTEMPT_WHOLE = "cpt.attempt.whole"
 ROLE = "cpt.role"
 STAGE = "cpt.stage"
 
@@ -19,6 +20,7 @@ VALUE = "cpt.value"
 
 COST_AMOUNT = "cpt.cost.amount"
 COST_KIND = "cpt.cost.kind"
+USAGE_REQUESTS = "cpt.usage.requests"
 USAGE_CACHE_WRITE_1H_INPUT_TOKENS = "cpt.usage.cache_write_1h.input_tokens"
 
 HARNESS_VERSION = "cpt.harness.version"
