@@ -8,6 +8,7 @@ import numpy as np
 
 from otel_cpt.analysis.arrays import Floats, Interval
 from otel_cpt.analysis.distributions import student
+from otel_cpt.analysis.ranges import require
 
 Statistic = Callable[[Floats], tuple[Floats, Floats]]
 """Maps sums, shaped (columns, resamples), to the statistic and its gradient in those sums."""
@@ -30,11 +31,15 @@ class Resampling:
     resamples: int = 10_000
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        require("the number of resamples", self.resamples or None, 200, 100_000)
+        require("the seed", self.seed, 0, 2**64)
+
     @property
     def method(self) -> str:
         if not self.resamples:
             return "delta method over tasks"
-        return f"studentised bootstrap of whole tasks, in {BLOCKS} random blocks when there are more"
+        return f"studentised bootstrap of tasks (at most {BLOCKS} random blocks)"
 
 
 DEFAULT_RESAMPLING = Resampling()

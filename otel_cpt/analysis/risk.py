@@ -74,3 +74,18 @@ def risk_adjusted_cpt(cpt: float, leak: float, cleanup_cost: float) -> float:
 def break_even(cpt_a: float, leak_a: float, cpt_b: float, leak_b: float) -> float | None:
     """The cleanup cost at which A and B cost the same. Negative: one of them wins at any cost."""
     return None if leak_a == leak_b else (cpt_b - cpt_a) / (leak_a - leak_b)
+
+
+@dataclass(frozen=True)
+class Value:
+    """What a solved task is worth, set against its risk-adjusted CPT where there is one."""
+
+    per_task: float
+    net: float
+    ratio: float | None
+    risk_adjusted: bool
+
+
+def value_of(per_task: float, cpt: float, risk_adjusted: float | None) -> Value:
+    cost = cpt if risk_adjusted is None else risk_adjusted
+    return Value(per_task, per_task - cost, ratio(per_task, cost), risk_adjusted is not None)

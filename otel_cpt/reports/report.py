@@ -1,0 +1,147 @@
+"""The report: totals, the figures of each group, and the disclosure checklist."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from functools import cache
+
+import numpy as np
+
+from otel_cpt.analysis.arrays import mean
+from otel_cpt.analysis.bootstrap import DEFAULT_RESAMPLING, Resampling
+from otel_cpt.analysis.cpct import completed
+from otel_cpt.analysis.risk import Leak, risk_adjusted_cpt, value_of
+from otel_cpt.analysis.sample import Sample
+from otel_cpt.analysis.success import capped_retries
+from otel_cpt.analysis.summary import Summary, first_and_later, spread, summarise
+from otel_cpt.analysis.windows import settling_time
+from otel_cpt.reports.assumptions import Assumptions
+from otel_cpt.reports.cautions import group_cautions, total_cautions
+from otel_cpt.reports.documents import document
+from otel_cpt.reports.groups import Document, Group, dimensions, read_groups
+from otel_cpt.reports.leaks import leaks
+from otel_cpt.reports.setups import Setup, setups
+from otel_cpt.reports.totals import showback, totals
+from otel_cpt.store import Selection
+from otel_cpt.store.samples import STRATUM, verdict_delays
+from otel_cpt.store.views import Views
+
+_BASIC = ("started_at", "judge_cost", "simulator_cost")
+_SPREAD = ("processed_input", "cache_read", "output", "elapsed_s")
+_DETAIL = ("acceptance_level", "quality", "value", *_SPREAD)
+
+
+@dataclass(frozen=True)
+class Request:
+    selection: Selection = field(default_factory=Selection)
+    by: tuple[str, ...] = ()
+    zone: tzinfo = UTC
+    resampling: Resampling = DEFAULT_RESAMPLING
+    assumptions: Assumptions = field(default_factory=Assumptions)
+    detail: bool = True
+    """False leaves out retries, risk, value, CPCT and quartiles, and takes half the time."""
+
+    def __post_init__(self) -> None:
+        dimensions(self.by)
+
+
+def report(views: Views, request: Request, now: datetime) -> Document:
+    """Everything. `groups`, `totals` and `prices` give its parts alone."""
+    names = dimensions(request.by)
+    summed = totals(views, request.selection)
+    priced = prices(views, now)
+    figures = groups(views, request, now)
+    result = {"prices": priced, "totals": summed, "groups": figures}
+    if spend := showback(views, request.selection, names, summed["metered_excess"], request.zone):
+        result["showback"] = spend
+    result["disclosure"] = _disclosure(views, request, figures)
+    result["warnings"] = list(total_cautions(summed, priced["stale"]))
+    return {name: part if name == "groups" else document(part) for name, part in result.items()}
+
+
+def prices(views: Views, now: datetime) -> Document:
+    table = views.prices()
+    return {
+        "version": table.version,
+        "sha256": table.sha256,
+        "date": table.date,
+        "repriced": views.repricing is not None,
+        "at": views.repricing.at if views.repricing else None,
+        "stale": None if views.repricing else table.staleness(now),
+    }
+
+
+def groups(views: Views, request: Request, now: datetime) -> list[Document]:
+    names = dimensions(request.by)
+    found = read_groups(views, request.selection, names, _BASIC + _DETAIL * request.detail, request.zone)
+    request.assumptions.check_configs({group.labels["config"] for group in found})
+    audited = leaks(views.ledger, request.selection, names, request.zone) if request.detail else {}
+    delays = cache(lambda: verdict_delays(views.ledger))
+    rows = []
+    for group in found:
+        summary = summarise(group.sample, request.resampling)
+        row = {**group.labels, **vars(summary)}
+        for role in ("judge_cost", "simulator_cost"):
+            row[role] = float(group.sample.more[role].sum())
+        newest = _newest_unsettled(group)
+        row["provisional"] = bool(newest and newest > now - settling_time(delays().get(row["task_type"])))
+        if request.detail:
+            leak = request.assumptions.leak(row["config"], audited.get(tuple(group.labels.values())))
+            row |= _details(group.sample, summary, leak, request.assumptions)
+        rows.append(document({**row, "warnings": list(group_cautions(row))}))
+    return rows
+
+
+def _newest_unsettled(group: Group) -> datetime | None:
+    """The end of a window, else the start of the latest attempt that has no verdict."""
+    if group.window:
+        return group.window.end
+    waiting = group.sample.more["started_at"][~group.sample.graded]
+    waiting = waiting[~np.isnat(waiting)]
+    return waiting.max().item().replace(tzinfo=UTC) if len(waiting) else None
+
+
+def _details(sample: Sample, summary: Summary, leak: Leak | None, assumed: Assumptions) -> Document:
+    cpt, risk_adjusted = summary.cpt, None
+    if cpt is not None and leak and assumed.cleanup_cost is not None:
+        risk_adjusted = risk_adjusted_cpt(cpt, leak.rate, assumed.cleanup_cost)
+    worth = assumed.value
+    if worth is None:
+        worth = mean(sample.more["value"], sample.passed * sample.outcome_weight)
+    first, later = first_and_later(sample)
+    capped = capped_retries(summary.success_rate, summary.attempt_cost_mean, assumed.retry_cap)
+    retries = np.diff(sample.repeat_rows, append=len(sample)) - 1.0
+    return {
+        "retries": {**vars(capped), "first": first, "later": later},
+        "leak": leak,
+        "risk_adjusted_cpt": risk_adjusted,
+        "value": None if cpt is None or worth is None else value_of(worth, cpt, risk_adjusted),
+        "cpct": completed(sample, assumed.cost_cap, assumed.hourly_value),
+        "quartiles": {
+            "attempt_cost": spread(sample.cost[sample.costed], sample.weight[sample.costed]),
+            **{name: spread(sample.more[name], sample.weight) for name in _SPREAD},
+            "retries": spread(retries, sample.outcome_weight[sample.repeat_rows]),
+        },
+    }
+
+
+def _disclosure(views: Views, request: Request, figures: list[Document]) -> Document:
+    recorded = setups(views.ledger, request.selection, STRATUM) if figures else {}
+    strata = dict.fromkeys(tuple(group[name] for name in STRATUM) for group in figures)
+    assumed = request.assumptions
+    return {
+        "interval": {"level": 0.95, "method": request.resampling.method, **vars(request.resampling)},
+        "cleanup_cost": assumed.cleanup_cost,
+        "cost_cap": assumed.cost_cap,
+        "hourly_value": assumed.hourly_value,
+        "since": request.selection.since,
+        "until": request.selection.until,
+        "timezone": str(request.zone),
+        "setups": [
+            {**dict(zip(STRATUM, key, strict=True)), **disclosed(recorded.get(key, Setup()))}
+            for key in strata
+        ],
+    }
+
+
+def disclosed(setup: Setup) -> Document:
+    return {name: value for name, value in vars(setup).items() if name not in ("configs", "priced_as")}

@@ -1,0 +1,89 @@
+"""Sums of cost lines: the totals of a report, showback, and what the metrics measured."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+import pyarrow as pa
+
+from otel_cpt.store import Selection
+from otel_cpt.store.samples import label_of
+from otel_cpt.store.views import TOKEN_CLASSES, Row, Views, sums
+
+PARTS = {
+    "agent": "role = 'agent' AND attributed",
+    "judge": "role = 'judge'",
+    "simulator": "role = 'simulator'",
+    "unattributed": "role = 'agent' AND NOT attributed",
+}
+
+_KINDS = "kind, role, source, model, has_usage, failed, billing, cost_source, assumptions"
+
+# Lines are summed before they meet their profiles, so that no text is touched once per line.
+_BY_PROFILE = f"""
+SELECT * FROM (
+    SELECT profile, part IS NOT NULL AS attributed, cost_usd IS NULL AS unknown,
+           sum(coalesce(requests, 1)) AS requests, {sums([*TOKEN_CLASSES, "cost_usd"])}
+    FROM cost_lines WHERE counted AND {{where}} GROUP BY ALL)
+JOIN profiles USING (profile)"""
+
+
+def needs_attempts(selection: Selection) -> bool:
+    return selection != Selection(since=selection.since, until=selection.until)
+
+
+def spend_by_kind(views: Views, selection: Selection) -> list[Row]:
+    """Calls, tokens and money for each kind of line. `unknown` is true where there is no cost."""
+    where, params = selection.where()
+    if needs_attempts(selection):
+        lines = f"SELECT *, cost_usd IS NULL AS unknown FROM costs WHERE {where}"
+    elif views.repricing:
+        lines = f"""SELECT *, part IS NOT NULL AS attributed, cost_usd IS NULL AS unknown
+                    FROM lines WHERE counted AND {where}"""
+    else:
+        lines = _BY_PROFILE.format(where=where)
+    part = " ".join(f"WHEN {condition} THEN '{name}'" for name, condition in PARTS.items())
+    rows: list[Row] = views.query(
+        f"""SELECT {_KINDS}, unknown, CASE {part} END AS spend_part,
+                   sum(coalesce(requests, 1))::BIGINT AS calls, {sums([*TOKEN_CLASSES, "cost_usd"])}
+            FROM ({lines}) GROUP BY ALL ORDER BY ALL""",
+        params,
+        selection,
+    ).to_pylist()
+    return rows
+
+
+def spend_by_label(views: Views, labels: Sequence[str], timed: bool, selection: Selection) -> pa.Table:
+    """The `PARTS` by `label_0`, `label_1`... and, if `timed`, by the quarter of an hour `slot`."""
+    where, params = selection.where()
+    named = [label_of(name) for name in labels]
+    keys = [f"{sql} AS label_{index}" for index, (sql, _) in enumerate(named)]
+    slot = "make_timestamp(epoch_us(started_at) // 900000000 * 900000000) AS slot, " if timed else ""
+    parts = ", ".join(f"sum(cost_usd) FILTER ({condition}) AS {name}" for name, condition in PARTS.items())
+    return views.query(
+        f"""SELECT {", ".join(keys)}, {slot}{parts},
+                   sum(coalesce(requests, 1)) FILTER (has_usage AND cost_usd IS NULL)::BIGINT AS unpriced_calls
+            FROM costs WHERE {where} GROUP BY ALL""",
+        [*(param for _, own in named for param in own), *params],
+        selection,
+    )
+
+
+def metered_spend(views: Views, selection: Selection) -> Decimal | None:
+    """What token metrics measured. None with no priced metrics, or for a selection of tasks."""
+    if selection.task_type or selection.config or selection.run_id:
+        return None
+    if not views.ledger.query("SELECT 1 FROM profiles WHERE source = 'metric' LIMIT 1").num_rows:
+        return None
+    where, params = selection.where()
+    # Two libraries in one service may meter the same traffic, so their sums are not added.
+    spend: Decimal | None = views.query(
+        f"""SELECT sum(greatest(most, known)) AS spend FROM (
+                SELECT max(measured) AS most, sum(alone) AS known FROM (
+                    SELECT environment, service, priced_model, scope,
+                           sum(cost_usd) AS measured, sum(cost_usd) FILTER (counted) AS alone
+                    FROM metered WHERE {where} GROUP BY ALL)
+                GROUP BY environment, service, priced_model)""",
+        params,
+        selection,
+    )["spend"][0].as_py()
+    return spend
