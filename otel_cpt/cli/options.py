@@ -26,10 +26,10 @@ def add_store(parser: argparse.ArgumentParser) -> None:
         "--data", type=Path, metavar="DIR", help=f"the store (default: $OTEL_CPT_DATA or ./{DEFAULT_STORE})"
     )
     parser.add_argument(
-        "--config",
+        "--settings",
         type=Path,
         metavar="FILE",
-        help="settings (default: $OTEL_CPT_CONFIG or DIR/otel-cpt.toml)",
+        help="settings (default: $OTEL_CPT_SETTINGS or DIR/otel-cpt.toml)",
     )
 
 
@@ -61,12 +61,12 @@ def store_path(args: argparse.Namespace) -> Path:
 
 
 def config_of(args: argparse.Namespace) -> Config:
-    from otel_cpt.config import Config, load_config
+    from otel_cpt.config import load_config
 
-    if path := args.config or os.environ.get("OTEL_CPT_CONFIG"):
+    if path := args.settings or os.environ.get("OTEL_CPT_SETTINGS"):
         return load_config(Path(path))
     beside = store_path(args) / "otel-cpt.toml"
-    return load_config(beside) if not getattr(args, "files", None) and beside.exists() else Config()
+    return load_config(beside if not getattr(args, "files", None) and beside.is_file() else None)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
@@ -44,6 +45,19 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_c
     for row in rows:
         table.add_row(*("-" if cell is None else plain(cell) for cell in row))
     Console(file=sys.stdout, markup=False, emoji=False, highlight=False).print(table)
+
+
+def print_records(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Aligned columns where they fit the terminal, else one block of lines for each row. Nothing is cut."""
+    cells = [["NULL" if cell is None else plain(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    if sum(widths) + 2 * (len(widths) - 1) <= shutil.get_terminal_size().columns or not rows:
+        for row in (cells[0], ["-" * width for width in widths], *cells[1:]):
+            print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        return
+    width = max(map(len, cells[0]))
+    for row in cells[1:]:
+        print("".join(f"{name:>{width}}  {cell}\n" for name, cell in zip(cells[0], row, strict=True)))
 
 
 def _jsonable(value: object) -> object:

@@ -52,10 +52,11 @@ CREATE TABLE profiles (
     speed VARCHAR,
     region VARCHAR,
     effort VARCHAR,
-    reported_by VARCHAR,     -- the authority of reported_cost_usd: provider or library
+    reported_by VARCHAR,     -- the authority of reported_cost_usd: provider, library, or stated by an import
     failed BOOLEAN,
     has_usage BOOLEAN,
-    flags VARCHAR,           -- comma-separated: merged, streamed, attributes_dropped, overwrites_caller
+    flags VARCHAR,           -- comma-separated: merged, partial_usage, streamed, attributes_dropped,
+                             -- overwrites_caller, no_cache_detail, cache_writes_lost
     weight DOUBLE,           -- the adjusted count from tracestate; 1 when not sampled
     priced_provider VARCHAR,
     priced_model VARCHAR,    -- the price table's entry; NULL when none matches
@@ -81,6 +82,27 @@ CREATE TABLE cost_lines (
     fresh_input_usd DECIMAL(18, 12), cache_read_usd DECIMAL(18, 12), cache_write_usd DECIMAL(18, 12),
     reasoning_usd DECIMAL(18, 12), visible_output_usd DECIMAL(18, 12), fees_usd DECIMAL(18, 12)
 );
+
+-- What one trace contributes to one attempt; money in picodollars. See otel_cpt/processor/parts.py.
+CREATE TABLE parts (
+    batch INTEGER, unit UBIGINT, part UBIGINT, task_hash UBIGINT, trace_high UBIGINT, trace_low UBIGINT,
+    environment VARCHAR, task_type VARCHAR, config VARCHAR, run_id VARCHAR, task_id VARCHAR,
+    repeat VARCHAR, attempt VARCHAR,
+    control VARCHAR, condition VARCHAR, retry_reason VARCHAR, billing VARCHAR,
+    harness_version VARCHAR, prompt_version VARCHAR, verifier VARCHAR, dims VARCHAR,
+    start_ns BIGINT, end_ns BIGINT, verdict_ns BIGINT, claim_ns BIGINT,
+    works BOOLEAN, whole BOOLEAN, nested BOOLEAN, observer BOOLEAN, passed BOOLEAN, claimed_pass BOOLEAN,
+    rank TINYINT, weight DOUBLE, outcome_weight DOUBLE,
+    review_minutes DOUBLE, acceptance_level DOUBLE, quality DOUBLE, value DOUBLE,
+    agent_cost_usd BIGINT, judge_cost_usd BIGINT, simulator_cost_usd BIGINT,
+    fresh_input_usd BIGINT, cache_read_usd BIGINT, cache_write_usd BIGINT,
+    reasoning_usd BIGINT, visible_output_usd BIGINT,
+    model_calls BIGINT, unpriced_calls BIGINT, calls_without_usage BIGINT,
+    fresh_input BIGINT, cache_read BIGINT, cache_write BIGINT, reasoning BIGINT, visible_output BIGINT,
+    known_costs BIGINT, unknown_costs BIGINT
+);
+
+CREATE TABLE index_entries (entry UBIGINT NOT NULL);
 
 CREATE TABLE attempt_rows (
     batch INTEGER, task_hash UBIGINT, digest UBIGINT, parts UBIGINT[],

@@ -1,0 +1,31 @@
+"""`otel-cpt rebuild`"""
+
+import argparse
+
+from otel_cpt.cli import options, output
+
+_TOTALS = """SELECT (SELECT count(*) FROM attempts) AS attempts,
+    coalesce(sum(coalesce(requests, 1)) FILTER (kind = 'model'), 0)::BIGINT AS model_calls,
+    coalesce(sum(cost_usd), 0) AS spend FROM lines WHERE counted"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_store(parser)
+    options.add_format(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    rules = options.config_of(args).rules()
+    with options.open_source(args) as ledger:
+        before = ledger.query(_TOTALS).to_pylist()[0]
+        ledger.rebuild(rules)
+        after = ledger.query(_TOTALS).to_pylist()[0]
+    if args.format == "json":
+        output.print_json({"before": before, "after": after})
+    else:
+        rows = [
+            (name, f"{totals['attempts']:,}", f"{totals['model_calls']:,}", output.dollars(totals["spend"]))
+            for name, totals in (("Before", before), ("After", after))
+        ]
+        output.print_table(["", "Attempts", "Model calls", "Spend"], rows)
+    return 0

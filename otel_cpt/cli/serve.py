@@ -1,0 +1,38 @@
+"""`otel-cpt serve`"""
+
+import argparse
+import logging
+import signal
+import threading
+
+from otel_cpt.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_store(parser)
+    parser.add_argument("--grpc", metavar="HOST:PORT", help="OTLP over gRPC (default: 127.0.0.1:4317)")
+    parser.add_argument(
+        "--http", metavar="HOST:PORT", help="OTLP over HTTP, the page and /metrics (default: 127.0.0.1:4318)"
+    )
+    parser.add_argument(
+        "--webhook", metavar="URL", help="send alerts here, besides the hooks in the settings"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from otel_cpt.server import running
+
+    config = options.config_of(args)
+    if args.webhook:
+        config = config.with_webhook(args.webhook)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    grpc, http = args.grpc or config.server.grpc, args.http or config.server.http
+    with running(options.store_path(args), config, grpc, http) as server:
+        print(f"otel-cpt is ready: grpc={server.grpc} http={server.http}", flush=True)
+        # Waking now and then lets a signal be handled whichever thread received it.
+        while not stop.wait(0.5):
+            pass
+    return 0

@@ -1,0 +1,58 @@
+"""The hours in which a service's calls are known from spans or logs, so that no traffic is added twice."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from otel_cpt.arrays import Array, Groups, Mask, distinct, mix
+from otel_cpt.processor.frame import Frame
+
+HOUR_NS = 3600 * 10**9
+Covered = tuple[str, str, int]
+"""A sender, a source (span or log) and an hour since 1970."""
+
+
+class Coverage:
+    """It only ever grows, whatever the order of arrival."""
+
+    def __init__(self, covered: Iterable[Covered] = ()) -> None:
+        self._hours: dict[tuple[str, str], set[int]] = {}
+        self.added: list[Covered] = []
+        """What `record` has found that was not known."""
+        for sender, source, hour in covered:
+            self._hours.setdefault((sender, source), set()).add(hour)
+
+    def record(self, calls: Frame, source: str) -> None:
+        for sender, rows in _senders(calls):
+            known = self._hours.setdefault((sender, source), set())
+            hours = distinct(np.concatenate([calls.start[rows], calls.end[rows]]) // HOUR_NS)
+            self.added += [(sender, source, hour) for hour in hours.tolist() if hour not in known]
+            known.update(hours.tolist())
+
+    def covers(self, records: Frame, *sources: str) -> Mask:
+        """Whether any hour of each record's interval is covered."""
+        covered = np.zeros(len(records), bool)
+        for sender, rows in _senders(records):
+            hours = np.array(
+                sorted(set().union(*(self._hours.get((sender, s), ()) for s in sources))), np.int64
+            )
+            first, last = records.start[rows] // HOUR_NS, records.end[rows] // HOUR_NS
+            covered[rows] |= np.searchsorted(hours, last, side="right") > np.searchsorted(hours, first)
+        return covered
+
+
+def service_of(frame: Frame) -> Array:
+    resource = frame.text("resource:service")
+    return np.where(resource != 0, resource, frame.text("service"))
+
+
+def _senders(frame: Frame) -> Iterable[tuple[str, Array]]:
+    """Each service, and each library whose signals go by several service names, with its rows."""
+    service, shared = service_of(frame), frame.text("shared_sender")
+    groups = Groups(mix(service, shared))
+    services, libraries = (frame.strings(codes[groups.first]).to_pylist() for codes in (service, shared))
+    members = np.split(np.argsort(groups.of, kind="stable"), np.cumsum(groups.sizes()))
+    for name, library, rows in zip(services, libraries, members, strict=False):
+        yield f"service {name or ''}", rows
+        if library:
+            yield f"library {library}", rows

@@ -1,0 +1,1 @@
+"""Bytes to observations: one decoder for every transport and file."""

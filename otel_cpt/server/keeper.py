@@ -1,0 +1,71 @@
+"""Keeps the ledger close behind the inbox, and the inbox within bounds."""
+
+import logging
+import threading
+import time
+
+from otel_cpt.errors import StoreError
+from otel_cpt.health import Health
+from otel_cpt.observations import Observations
+from otel_cpt.store import Store
+from otel_cpt.store.reworking import ROWS_AT_ONCE
+
+MAX_BACKLOG = 4 * ROWS_AT_ONCE
+_INTERVAL_S = 2.0
+"""Larger batches are cheaper. A read never waits for this: it settles the inbox itself."""
+
+log = logging.getLogger(__name__)
+
+
+class Keeper:
+    def __init__(self, store: Store, health: Health) -> None:
+        self.store, self._health = store, health
+        self._due = threading.Event()
+        self._closing = False
+        self._failure: str | None = None
+        self._thread = threading.Thread(target=self._work, name="keeper", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing = True
+        self._due.set()
+        self._thread.join()
+
+    def wait_for_room(self) -> None:
+        """Meanwhile the queue fills, and senders are told to retry."""
+        while self.store.inbox.backlog > MAX_BACKLOG and not (self._failure or self._closing):
+            time.sleep(0.02)
+
+    def accept(self, observations: Observations) -> None:
+        if self._failure:
+            raise StoreError(self._failure)
+        try:
+            self.store.inbox.put([observations])
+        except StoreError as error:
+            self._report(str(error))
+            raise
+        if len(observations):
+            self._report(None)
+        if self.store.inbox.backlog >= ROWS_AT_ONCE:
+            self._due.set()
+
+    def _work(self) -> None:
+        while not self._closing:
+            self._due.wait(_INTERVAL_S)
+            self._due.clear()
+            try:
+                self.store.settle()
+                if self._health.storage_error:
+                    # Without traffic nothing else would show that the cause has gone.
+                    self.store.inbox.probe()
+                self._failure = None
+            except (StoreError, MemoryError) as error:
+                self._failure = str(error) or "out of memory"
+            self._report(self._failure)
+
+    def _report(self, failure: str | None) -> None:
+        if failure and not self._health.storage_error:
+            log.error("refusing telemetry, as retryable, until this passes: %s", failure)
+        elif self._health.storage_error and not failure:
+            log.info("the store can be written again")
+        self._health.storage_error = failure

@@ -1,0 +1,101 @@
+"""Everything on the HTTP port: OTLP, health checks, metrics and pages, each behind its own guard."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from otel_cpt.config import Config
+from otel_cpt.dashboards.metrics import CONTENT_TYPE, Metrics
+from otel_cpt.errors import UsageError
+from otel_cpt.health import Health
+from otel_cpt.server import otlp_http
+from otel_cpt.server.access import Address, authorized, from_another_site
+from otel_cpt.server.intake import Intake
+from otel_cpt.server.settings import ServerSettings
+from otel_cpt.store import Store
+
+_PROBES = ("/healthz", "/readyz")
+
+
+@asynccontextmanager
+async def serving(
+    store: Store, intake: Intake, address: Address, config: Config, health: Health
+) -> AsyncIterator[Address]:
+    metrics = Metrics(store, config.publish, health)
+
+    async def alive(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        failing = health.storage_error
+        return web.Response(
+            status=503 if failing else 200, text="the store cannot be written\n" if failing else "ok\n"
+        )
+
+    async def scrape(_: web.Request) -> web.Response:
+        return web.Response(
+            body=await asyncio.to_thread(metrics.render), headers={"Content-Type": CONTENT_TYPE}
+        )
+
+    app = web.Application(middlewares=[_guard(config.server, health)])
+    app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", scrape)])
+    app.add_routes(otlp_http.routes(intake))
+    runner = web.AppRunner(
+        app, access_log=None, auto_decompress=False, read_bufsize=2**18, shutdown_timeout=20
+    )
+    await runner.setup()
+    try:
+        site = web.TCPSite(runner, address.host, address.port, ssl_context=_tls(config.server), backlog=1024)
+        try:
+            await site.start()
+        except OSError as error:
+            raise UsageError(
+                f"cannot listen on {address} for HTTP ({error.strerror}); choose another with --http"
+            ) from error
+        yield Address(address.host, runner.addresses[0][1])
+    finally:
+        await runner.cleanup()
+
+
+def _guard(settings: ServerSettings, health: Health) -> Middleware:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path in _PROBES:
+            return await handler(request)
+        sending = request.path in otlp_http.PATHS
+        token = settings.send_token if sending else settings.read_token
+        if from_another_site(request.host, request.headers.get("Origin"), token):
+            status, cause = (
+                403,
+                "other sites' pages and host names are refused; use localhost, or set a token",
+            )
+        elif not authorized(request.headers.get("Authorization"), token):
+            status, cause = (
+                401,
+                f"send the header Authorization: Bearer {'SEND' if sending else 'READ'}_TOKEN",
+            )
+        else:
+            return await handler(request)
+        health.refused["unauthorized"] += 1
+        if sending:
+            return otlp_http.refusal(request, status, cause)
+        return web.Response(status=status, text=cause, headers={"WWW-Authenticate": 'Basic realm="otel-cpt"'})
+
+    return guard
+
+
+def _tls(settings: ServerSettings) -> ssl.SSLContext | None:
+    if not settings.tls_cert:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(settings.tls_cert, settings.tls_key)
+    except OSError as error:
+        raise UsageError(
+            f"{settings.tls_cert} and {settings.tls_key} are no TLS certificate and key: {error}"
+        ) from error
+    return context

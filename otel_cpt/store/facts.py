@@ -1,0 +1,85 @@
+"""Reading and writing observations, with their shapes."""
+
+import numpy as np
+import pyarrow as pa
+
+from otel_cpt import observations as obs
+from otel_cpt.arrays import Array, contains, distinct, values_of
+from otel_cpt.observations import Observations
+from otel_cpt.store.database import Cursor, fetch, insert, visible
+
+MAX_COUNTED_KEYS = 5000
+_COLUMNS = ", ".join(obs.SCHEMA.names)
+_RECENT_NS = 900 * 10**9
+
+
+def save_shapes(cursor: Cursor, shapes: dict[int, str], known: Array) -> Array:
+    """Returns the ids of all the stored shapes, given those that were."""
+    ids = np.fromiter(shapes, np.uint64, len(shapes))
+    new = ids[~contains(ids, known)]
+    insert(
+        cursor, "shapes", pa.table({"shape": new, "description": [shapes[shape] for shape in new.tolist()]})
+    )
+    return np.concatenate([known, new])
+
+
+def count_keys(cursor: Cursor, counts: dict[str, int]) -> None:
+    if not counts:
+        return
+    with visible(cursor, seen_now=pa.table({"key": list(counts), "seen": list(counts.values())})):
+        cursor.execute(
+            f"""MERGE INTO attribute_keys k
+            USING (SELECT *, (SELECT count(*) FROM attribute_keys) AS stored FROM seen_now
+                   ORDER BY seen DESC LIMIT {MAX_COUNTED_KEYS}) n ON k.key = n.key
+            WHEN MATCHED THEN UPDATE SET seen = k.seen + n.seen
+            WHEN NOT MATCHED AND stored < {MAX_COUNTED_KEYS} THEN INSERT VALUES (n.key, n.seen)"""
+        )
+
+
+def with_shapes(cursor: Cursor, rows: pa.Table, known: dict[int, str]) -> Observations:
+    """Stored rows as observations. Only the shapes that are not in `known` are read."""
+    table = rows.select(obs.SCHEMA.names).cast(obs.SCHEMA)
+    missing = [shape for shape in distinct(values_of(table["shape"])).tolist() if shape not in known]
+    if not missing:
+        return Observations(table, known)
+    with visible(cursor, wanted=pa.table({"shape": pa.array(missing, pa.uint64())})):
+        found = fetch(cursor, "SELECT shape, description FROM shapes SEMI JOIN wanted USING (shape)")
+    return Observations(table, known | dict(zip(*found.to_pydict().values(), strict=True)))
+
+
+def points_since(cursor: Cursor, resources: Array, since: Array) -> pa.Table:
+    """Each resource's metric points from its time on, and each of their series' last point before it."""
+    with visible(cursor, touched=pa.table({"unit": resources, "since": since})):
+        points = fetch(
+            cursor,
+            f"SELECT {_COLUMNS}, since FROM metric_points JOIN touched USING (unit) "
+            f"WHERE end_ns >= since AND end_ns >= {since.min()}",
+        )
+    tables, series = [points], points.group_by(["span", "start_ns", "since"]).aggregate([])
+    recent = int(since.min()) - _RECENT_NS
+    # Nearly every series was exported minutes ago. Only the others need the whole history read.
+    for earliest in (recent, 0):
+        series = series.filter(
+            values_of(series["start_ns"])
+            < np.minimum(values_of(series["since"]), 2**62 if earliest else recent)
+        )
+        if len(series):
+            tables.append(
+                _last_points(cursor, series, max(earliest, int(values_of(series["start_ns"]).min())))
+            )
+            series = series.join(
+                tables[-1].select(["span", "start_ns"]), ["span", "start_ns"], join_type="left anti"
+            )
+    return pa.concat_tables(tables)
+
+
+def _last_points(cursor: Cursor, series: pa.Table, earliest: int) -> pa.Table:
+    with visible(cursor, series=series):
+        return fetch(
+            cursor,
+            f"""SELECT {_COLUMNS}, since FROM metric_points JOIN (
+                    SELECT span, start_ns, since, max(end_ns) AS end_ns
+                    FROM metric_points JOIN series USING (span, start_ns)
+                    WHERE end_ns < since AND end_ns >= {earliest} GROUP BY ALL
+                ) USING (span, start_ns, end_ns) WHERE end_ns >= {earliest}""",
+        )

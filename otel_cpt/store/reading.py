@@ -1,0 +1,113 @@
+"""Attempts and costs for analysis: money as floats, at the stored prices or at others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+
+from otel_cpt import money
+from otel_cpt.arrays import pick, positions, rows_of, unnest, values_of
+from otel_cpt.pricing import PriceTable
+from otel_cpt.processor import spend
+from otel_cpt.processor.attempts import costs
+from otel_cpt.store import lines
+from otel_cpt.store.ledger import Ledger, Selection
+
+_EVERYTHING = Selection()
+_CHAIN = ("environment", "task_type", "config", "run_id", "task_id", "repeat")
+
+
+@dataclass(frozen=True)
+class Repricing:
+    table: PriceTable
+    at: datetime | None = None
+    """Price every call as if it had been made then."""
+
+
+def read_attempts(
+    ledger: Ledger,
+    columns: Sequence[str],
+    selection: Selection = _EVERYTHING,
+    repricing: Repricing | None = None,
+) -> pa.Table:
+    """Columns of the view `attempts`, with rows in no particular order."""
+    if repricing:
+        return _repriced_attempts(ledger, columns, selection, repricing)
+    condition, params = selection.where()
+    return ledger.query(f"SELECT {_as_floats(columns)} FROM attempts WHERE {condition}", params)
+
+
+def read_costs(
+    ledger: Ledger,
+    columns: Sequence[str],
+    selection: Selection = _EVERYTHING,
+    repricing: Repricing | None = None,
+    *,
+    view: str = "costs",
+) -> pa.Table:
+    """Columns of the view `costs`, `calls`, `lines` or `metered`."""
+    condition, params = selection.where()
+    if not repricing:
+        return ledger.query(f"SELECT {_as_floats(columns)} FROM {view} WHERE {condition}", params)
+    needed = dict.fromkeys(name for name in (*columns, *spend.PRICING_INPUTS) if name not in spend.PRICED)
+    stored = ledger.query(f"SELECT {', '.join(map(_quoted, needed))} FROM {view} WHERE {condition}", params)
+    return _plain(spend.priced(stored, repricing.table, repricing.at).select(columns))
+
+
+def _repriced_attempts(
+    ledger: Ledger, columns: Sequence[str], selection: Selection, repricing: Repricing
+) -> pa.Table:
+    condition, params = selection.where()
+    # A pass's chain cost includes earlier tries, which may lie outside the selection.
+    wanted = f"task_hash IN (SELECT task_hash FROM attempt_rows WHERE {condition})" if params else "true"
+    if "chain_cost_usd" not in columns:
+        wanted = condition
+    of_wanted = f"IN (SELECT unnest(parts) FROM attempt_rows WHERE {wanted})" if params else "IS NOT NULL"
+    own = dict.fromkeys([*columns, "parts", "outcome", "attempt", "started_at", "attempt_id"])
+    inputs = (*spend.PRICING_INPUTS, *spend.SUM_INPUTS)
+    shared = [name for name in inputs if name in lines.PROFILE_COLUMNS]
+    attempts, narrow, profiles = ledger.queries(
+        [
+            (
+                f"SELECT {', '.join(map(_quoted, own))}, hash({', '.join(map(_quoted, _CHAIN))}) AS chain, "
+                f"{condition} AS selected FROM attempt_rows WHERE NOT held AND {wanted}",
+                params * 2,
+            ),
+            (
+                f"SELECT part, profile, {', '.join(name for name in inputs if name not in shared)} "
+                f"FROM cost_lines WHERE part {of_wanted}",
+                params,
+            ),
+            (f"SELECT profile, {', '.join(shared)} FROM profiles", None),
+        ]
+    )
+    priced = spend.priced(lines.join(narrow, profiles), repricing.table, repricing.at)
+    parts, offsets = unnest(attempts["parts"])
+    owner = pick(rows_of(offsets), positions(values_of(priced["part"]), values_of(parts)), -1)
+    order = (values_of(attempts[name]) for name in ("attempt", "started_at", "attempt_id"))
+    totals, passed = spend.sums(priced, owner, len(attempts)), spend.equals(attempts["outcome"], "pass")
+    repriced = costs(totals, passed, values_of(attempts["chain"]), *order)
+    table = pa.table({name: repriced[name] if name in repriced else attempts[name] for name in columns})
+    return _plain(table.filter(attempts["selected"]) if params else table)
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"'
+
+
+def _as_floats(columns: Sequence[str]) -> str:
+    return ", ".join(
+        f"{name}::DOUBLE AS {name}" if name.endswith("_usd") else _quoted(name) for name in columns
+    )
+
+
+def _plain(table: pa.Table) -> pa.Table:
+    """With the types that a query gives."""
+    for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if pa.types.is_decimal(column.type):
+            dollars = pa.array(money.to_pico(column) / money.PICO, mask=values_of(column.is_null()))
+            table = table.set_column(index, name, dollars)
+        elif pa.types.is_dictionary(column.type):
+            table = table.set_column(index, name, column.cast(pa.string()))
+    return table

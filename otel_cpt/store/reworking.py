@@ -1,0 +1,64 @@
+"""Deriving the whole ledger again, under new rules or new prices, a bounded share at a time."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from otel_cpt.arrays import distinct, positions, values_of
+from otel_cpt.processor import spend
+from otel_cpt.processor.attempts import assemble
+from otel_cpt.processor.coverage import Coverage
+from otel_cpt.store import lines
+from otel_cpt.store.database import Cursor, fetch, insert
+from otel_cpt.store.settling import Settler
+
+ROWS_AT_ONCE = 250_000
+
+
+def rebuild(cursor: Cursor, settler: Settler) -> None:
+    cursor.execute("DELETE FROM coverage")
+    settler.coverage = Coverage()
+    settler.begin_batch(cursor)
+    points = fetch(
+        cursor, "SELECT unit, min(end_ns) AS end_ns, count(*) AS size FROM metric_points GROUP BY unit"
+    )
+    points, sizes = points.drop_columns("size"), values_of(points["size"])
+    for condition in _batch_ranges(cursor, "observations"):
+        units = values_of(fetch(cursor, f"SELECT DISTINCT unit FROM observations WHERE {condition}")["unit"])
+        settler.derive(cursor, units, points[:0])
+    shares = sizes.cumsum() // ROWS_AT_ONCE
+    for share in distinct(shares):
+        settler.derive(cursor, values_of(points["unit"])[:0], points.filter(shares == share))
+
+
+def reprice(cursor: Cursor, settler: Settler) -> None:
+    """From the cost lines alone, so that it needs no observations."""
+    settler.begin_batch(cursor)
+    profiles = fetch(cursor, "FROM profiles")
+    for condition in _batch_ranges(cursor, "cost_lines"):
+        stored = lines.join(fetch(cursor, f"FROM cost_lines WHERE {condition}"), profiles)
+        priced = spend.priced(stored.drop_columns(list(spend.PRICED)), settler.prices)
+        parts = fetch(cursor, f"SELECT * EXCLUDE ({', '.join(spend.SUMS)}) FROM parts WHERE {condition}")
+        owner = positions(values_of(priced["part"]), values_of(parts["part"]))
+        for name, column in spend.sums(priced, owner, len(parts)).items():
+            parts = parts.append_column(name, pa.array(column))
+        cursor.execute(f"DELETE FROM cost_lines WHERE {condition}; DELETE FROM parts WHERE {condition}")
+        settler.save_lines(cursor, priced)
+        insert(cursor, "parts", parts)
+
+    cursor.execute("DELETE FROM attempt_rows")
+    shares = fetch(cursor, "SELECT count(*) FROM parts")[0][0].as_py() // ROWS_AT_ONCE + 1
+    for share in range(shares):
+        if len(parts := fetch(cursor, f"FROM parts WHERE task_hash % {shares} = {share}")):
+            insert(cursor, "attempt_rows", assemble(parts), batch=settler.batch)
+            settler.index(cursor, values_of(parts["task_hash"]))
+
+
+def _batch_ranges(cursor: Cursor, table: str) -> Iterator[str]:
+    ranges = cursor.execute(
+        f"""SELECT min(batch), max(batch) FROM (
+                SELECT batch, sum(count(*)) OVER (ORDER BY batch) // {ROWS_AT_ONCE} AS share
+                FROM {table} GROUP BY batch
+            ) GROUP BY share ORDER BY share"""
+    ).fetchall()
+    return (f"batch BETWEEN {first} AND {last}" for first, last in ranges)

@@ -1,0 +1,178 @@
+"""Bringing the derived tables up to date with new observations, reading only what those touch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from otel_cpt.arrays import Array, Groups, Hashes, contains, distinct, values_of
+from otel_cpt.observations import Observations
+from otel_cpt.pricing import PriceTable
+from otel_cpt.processor import parts
+from otel_cpt.processor.attempts import assemble
+from otel_cpt.processor.coverage import HOUR_NS, Coverage
+from otel_cpt.processor.derive import Derived, derive_metrics, derive_traces
+from otel_cpt.processor.metering import BUCKET_NS, bucket_units
+from otel_cpt.processor.reading import Reader
+from otel_cpt.store import facts, lines
+from otel_cpt.store.database import Cursor, fetch, insert, set_setting, setting, visible
+from otel_cpt.store.index import KeyIndex
+
+_NONE: Hashes = np.zeros(0, np.uint64)
+
+
+class Settler:
+    """It mirrors some of the store in memory, so it must be thrown away when a transaction fails."""
+
+    def __init__(self, cursor: Cursor, reader: Reader, prices: PriceTable) -> None:
+        self.reader, self.prices = reader, prices
+        self.batch = int(setting(cursor, "batch") or 0)
+        self.coverage = Coverage(cursor.execute("SELECT sender, source, hour FROM coverage").fetchall())
+        self._index = KeyIndex(cursor.execute("SELECT entry FROM index_entries").fetchnumpy()["entry"])
+        self._shapes = values_of(fetch(cursor, "SELECT shape FROM shapes")["shape"])
+        self._profiles = values_of(fetch(cursor, "SELECT profile FROM profiles")["profile"])
+
+    def add(self, cursor: Cursor, new: Observations) -> None:
+        self._shapes = facts.save_shapes(cursor, new.shapes, self._shapes)
+        facts.count_keys(cursor, new.unkept_keys)
+        metric_shapes = [
+            shape for shape, text in new.shapes.items() if self.reader.read(text).kind == "metric"
+        ]
+        records, points = new.table.combine_chunks(), new.table[:0]
+        if metric_shapes:
+            is_point = contains(values_of(records["shape"]), np.array(metric_shapes, np.uint64))
+            records, points = records.filter(~is_point), records.filter(is_point)
+        insert(cursor, "metric_points", points, batch=self.batch + 1)
+        units = distinct(values_of(records["unit"]))
+        self.derive(cursor, units, points.select(["unit", "end_ns"]), Observations(records, new.shapes))
+        insert(cursor, "observations", records, batch=self.batch)
+
+    def derive(
+        self, cursor: Cursor, units: Hashes, points: pa.Table, new: Observations | None = None
+    ) -> None:
+        """Derive these traces again, with `new` beside what is stored, and these points' metrics."""
+        self.begin_batch(cursor)
+        self.coverage.added = []
+        found = self._traces(cursor, units, new or Observations())
+        logs, repeated_points = self._newly_covered(cursor, points[:0])
+        logs = logs[~contains(logs, units)]
+        found += self._traces(cursor, logs, Observations())
+        metrics, buckets = self._metrics(cursor, pa.concat_tables([points, repeated_points]))
+        units = np.concatenate([units, logs, buckets])
+
+        tasks = [_NONE]
+        with self._rows_of(cursor, "unit", units) as condition:
+            if condition:
+                cursor.execute(f"DELETE FROM cost_lines WHERE {condition}")
+                tasks.append(
+                    values_of(fetch(cursor, f"SELECT task_hash FROM parts WHERE {condition}")["task_hash"])
+                )
+                cursor.execute(f"DELETE FROM parts WHERE {condition}")
+        new_parts = pa.concat_tables([parts.SCHEMA.empty_table(), *(one.parts for one in found + metrics)])
+        for derived in found + metrics:
+            self.save_lines(cursor, derived.lines, batch=self.batch)
+        self._attempts(
+            cursor, distinct(np.concatenate([*tasks, values_of(new_parts["task_hash"])])), new_parts
+        )
+        insert(cursor, "parts", new_parts, batch=self.batch)
+        self.index(cursor, units)
+
+    def begin_batch(self, cursor: Cursor) -> None:
+        self.batch += 1
+        set_setting(cursor, "batch", self.batch)
+
+    def index(self, cursor: Cursor, keys: Hashes) -> None:
+        insert(cursor, "index_entries", pa.table({"entry": self._index.add(keys, self.batch)}))
+
+    def save_lines(self, cursor: Cursor, priced: pa.Table, **constants: int) -> None:
+        if len(priced):
+            narrow, profiles = lines.split(priced)
+            profiles = profiles.filter(~contains(values_of(profiles["profile"]), self._profiles))
+            self._profiles = np.concatenate([self._profiles, values_of(profiles["profile"])])
+            insert(cursor, "profiles", profiles)
+            insert(cursor, "cost_lines", narrow, **constants)
+
+    @contextmanager
+    def _rows_of(self, cursor: Cursor, column: str, keys: Hashes) -> Iterator[str | None]:
+        """A condition for the stored rows with these keys; None if there are none."""
+        known, batches = self._index.find(keys)
+        if not len(batches):
+            yield None
+            return
+        span = f"batch BETWEEN {batches[0]} AND {batches[-1]}"
+        listed = f" AND batch IN ({', '.join(map(str, batches))})" if len(batches) <= 256 else ""
+        with visible(cursor, wanted_keys=pa.table({"key": known})):
+            yield f"{span}{listed} AND {column} IN (SELECT key FROM wanted_keys)"
+
+    def _traces(self, cursor: Cursor, units: Hashes, new: Observations) -> list[Derived]:
+        with self._rows_of(cursor, "unit", units) as condition:
+            if condition:
+                earlier = facts.with_shapes(
+                    cursor, fetch(cursor, f"FROM observations WHERE {condition}"), new.shapes
+                )
+                new = Observations.concat([earlier, new])
+        return [derive_traces(new, self.reader, self.prices, self.coverage)] if len(new) else []
+
+    def _newly_covered(self, cursor: Cursor, no_points: pa.Table) -> tuple[Hashes, pa.Table]:
+        """The log units and metric points that were counted in an hour which now has better evidence."""
+        if not self.coverage.added:
+            return _NONE, no_points
+        senders, sources, hours = zip(*self.coverage.added, strict=True)
+        insert(cursor, "coverage", pa.table({"sender": senders, "source": sources, "hour": hours}))
+        services = {sender.removeprefix("service ") for sender in senders}
+        counted = fetch(
+            cursor,
+            f"""SELECT unit, source, min(epoch_ns(ended_at)) AS end_ns
+            FROM cost_lines JOIN profiles USING (profile)
+            WHERE counted AND kind = 'model' AND source <> 'span'
+              AND (? OR list_contains(?, coalesce(service, '')))
+              AND ended_at >= make_timestamp({min(hours) * HOUR_NS // 1000})
+              AND started_at < make_timestamp({(max(hours) + 1) * HOUR_NS // 1000}) GROUP BY ALL""",
+            [any(sender.startswith("library ") for sender in senders), list(services)],
+        )
+        units, metered = values_of(counted["unit"]), values_of(counted["source"]) == "metric"
+        if not metered.any():
+            return units, no_points
+        earliest = values_of(counted["end_ns"])[metered].min()
+        points = fetch(
+            cursor,
+            f"SELECT unit, min(end_ns) AS end_ns FROM metric_points WHERE end_ns >= {earliest} "
+            f"GROUP BY unit, end_ns // {BUCKET_NS}",
+        )
+        buckets = bucket_units(values_of(points["unit"]), values_of(points["end_ns"]))
+        return units[~metered], points.filter(contains(buckets, units[metered]))
+
+    def _metrics(self, cursor: Cursor, touched: pa.Table) -> tuple[list[Derived], Hashes]:
+        """A point changes the growth of the next one, so everything later is derived again too."""
+        if not len(touched):
+            return [], _NONE
+        resources = Groups(values_of(touched["unit"]))
+        first: Array = resources.min(values_of(touched["end_ns"])) // BUCKET_NS * BUCKET_NS
+        rows = facts.points_since(cursor, resources.keys, first)
+        since, end = values_of(rows["since"]), values_of(rows["end_ns"])
+        derived = derive_metrics(
+            facts.with_shapes(cursor, rows, {}), since, self.reader, self.prices, self.coverage
+        )
+        return [derived], distinct(bucket_units(values_of(rows["unit"]), end)[end >= since])
+
+    def _attempts(self, cursor: Cursor, tasks: Hashes, new_parts: pa.Table) -> None:
+        members = new_parts.append_column(
+            "batch", pa.repeat(pa.scalar(self.batch, pa.int32()), len(new_parts))
+        )
+        with self._rows_of(cursor, "task_hash", tasks) as condition:
+            stored = _NONE
+            if condition:
+                earlier = fetch(cursor, f"FROM parts WHERE {condition}")
+                members = pa.concat_tables([members, earlier.select(members.column_names)])
+                stored = values_of(
+                    fetch(cursor, f"SELECT digest FROM attempt_rows WHERE {condition}")["digest"]
+                )
+            attempts = assemble(members) if len(members) else pa.table({"digest": _NONE})
+            digests = values_of(attempts["digest"])
+            if len(gone := stored[~contains(stored, digests)]):
+                with visible(cursor, gone=pa.table({"digest": gone})):
+                    cursor.execute(f"DELETE FROM attempt_rows WHERE {condition} AND digest IN (FROM gone)")
+        changed = attempts.filter(~contains(digests, stored)) if len(stored) else attempts
+        insert(cursor, "attempt_rows", changed, batch=self.batch)
+        self.index(cursor, tasks)
