@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
-from otel_cpt.analysis.arrays import Floats, Interval
-from otel_cpt.analysis.distributions import student
+from otel_cpt.analysis.arrays import Floats, Interval, quantiles
+from otel_cpt.analysis.distributions import Z95, student
 from otel_cpt.analysis.ranges import require
 
 Statistic = Callable[[Floats], tuple[Floats, Floats]]
 """Maps sums, shaped (columns, resamples), to the statistic and its gradient in those sums."""
+
+Kind = Literal["studentised", "symmetric", "percentile"]
+"""`symmetric` is studentised, for differences, whose skew is mostly noise. `percentile` suits counts."""
 
 BLOCKS = 256
 """Beyond this many tasks, they are dealt into this many random blocks and those are resampled.
@@ -53,39 +57,42 @@ def estimate(columns: Floats, statistic: Statistic) -> tuple[float, float]:
 
 
 def interval(
-    columns: Floats, statistic: Statistic, resampling: Resampling, *, symmetric: bool = False
+    columns: Floats, statistic: Statistic, resampling: Resampling, kind: Kind = "studentised"
 ) -> Interval:
-    """The bootstrap-t interval. A symmetric one suits differences, whose skew is mostly noise."""
     value, error = estimate(columns, statistic)
     if error <= 1e-12 * max(abs(value), 1):
         return value, value
+    reach = student(0.975, columns.shape[1] - 1)
     if not resampling.resamples:
-        high = student(0.975, columns.shape[1] - 1)
-        low = -high
-    elif symmetric:
-        high = float(np.quantile(np.abs(_pivots(columns, statistic, resampling)), 0.95))
-        low = -high
-    else:
-        low, high = np.quantile(_pivots(columns, statistic, resampling), [0.025, 0.975])
-    return float(value - high * error), float(value - low * error)
+        return value - reach * error, value + reach * error
+    pivots = _pivots(_in_blocks(columns, resampling.seed), statistic, resampling, kind != "percentile")
+    if kind == "symmetric":
+        (reach,) = quantiles(np.abs(pivots), [0.95])
+        return value - reach * error, value + reach * error
+    low, high = quantiles(pivots, [0.025, 0.975])
+    if kind == "percentile":
+        # Plain percentiles run narrow on few tasks, by the factor that Student's t corrects.
+        return value + low * error * reach / Z95, value + high * error * reach / Z95
+    return value - high * error, value - low * error
 
 
-def _pivots(columns: Floats, statistic: Statistic, resampling: Resampling) -> Floats:
-    """(resampled − observed) / the resample's own standard error."""
-    columns = _in_blocks(columns, resampling.seed)
+def _pivots(columns: Floats, statistic: Statistic, resampling: Resampling, studentise: bool) -> Floats:
+    """(resampled − observed) / the standard error: the resample's own, or else the sample's."""
     width, size = columns.shape
     value, error = estimate(columns, statistic)
     centre = columns.mean(axis=1, keepdims=True)
     centred = columns - centre
-    first, second = np.triu_indices(width)
+    first, second = np.triu_indices(width if studentise else 0)
     moments = np.vstack([centred, centred[first] * centred[second]]) @ _counts(size, resampling)
     shift, products = moments[:width], moments[width:]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        values, gradient = statistic(shift + centre * size)
+        sums = shift + centre * size
+        values, gradient = statistic(np.where(sums > 1e-9 * centre * size, sums, 0))
         covariances = products - shift[first] * shift[second] / size
         twice = np.where(first == second, 1.0, 2.0)
         variance = twice @ (gradient[first] * gradient[second] * covariances) * size / (size - 1)
-        pivots: Floats = (values - value) / np.sqrt(np.maximum(variance, (_SMALLEST_ERROR * error) ** 2))
+        own = np.sqrt(np.maximum(variance, (_SMALLEST_ERROR * error) ** 2)) if studentise else error
+        pivots: Floats = (values - value) / own
     # A resample with no pass has no CPT: it counts as the most extreme of the others.
     defined = np.isfinite(pivots)
     pivots[~defined] = pivots[defined].max(initial=0)

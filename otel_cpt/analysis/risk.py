@@ -67,8 +67,8 @@ def _mean_kappa(passes: Iterable[dict[str, bool]]) -> float | None:
     return fmean(defined) if defined else None
 
 
-def risk_adjusted_cpt(cpt: float, leak: float, cleanup_cost: float) -> float:
-    return cpt + leak * cleanup_cost
+def risk_adjusted_cpt(cpt: float | None, leak: Leak | None, cleanup_cost: float | None) -> float | None:
+    return None if cpt is None or leak is None or cleanup_cost is None else cpt + leak.rate * cleanup_cost
 
 
 def break_even(cpt_a: float, leak_a: float, cpt_b: float, leak_b: float) -> float | None:

@@ -39,8 +39,18 @@ class Sample:
         columns = {each.name: getattr(self, each.name)[rows] for each in fields(self) if each.name != "more"}
         return Sample(**columns, more={name: column[rows] for name, column in self.more.items()})
 
-    def where(self, mask: Bools) -> Sample:
-        return self if mask.all() else self.take(mask)
+    def of_tasks(self, chosen: Bools) -> Sample:
+        return (
+            self if chosen.all() else self.take(np.repeat(chosen, np.diff(self.task_rows, append=len(self))))
+        )
+
+    def of_task(self, position: int) -> Sample:
+        first, *following = self.task_rows[position : position + 2]
+        return self.take(slice(first, following[0] if following else None))
+
+    @cached_property
+    def tasks(self) -> NDArray[Any]:
+        return self.task[self.task_rows]
 
     @cached_property
     def opens_repeat(self) -> Bools:
@@ -98,6 +108,10 @@ class Sample:
     def cpt_sides(self) -> tuple[Floats, Floats]:
         """The sides of whichever ratio is reported as CPT."""
         return self.floor_sides if self.cpt is not None and self.cpt == self.cpt_floor else self.costed_sides
+
+    @property
+    def success_sides(self) -> tuple[Floats, Floats]:
+        return self.floor_sides[1], self.outcome_weight
 
     @cached_property
     def success_rate(self) -> float:

@@ -92,7 +92,7 @@ def summarise(sample: Sample, resampling: Resampling = DEFAULT_RESAMPLING) -> Su
 def success_interval(sample: Sample) -> Interval:
     weight = sample.outcome_weight
     independent = float(weight.sum() ** 2 / (weight**2).sum())
-    size = effective_size(sample.by_task(sample.floor_sides[1]), sample.by_task(weight), independent)
+    size = effective_size(sample.by_task(sample.success_sides[0]), sample.by_task(weight), independent)
     return wilson(sample.success_rate, size)
 
 

@@ -29,10 +29,18 @@ class Bullets:
 Block = Heading | Table | Bullets | str
 
 
-def print_text(blocks: Iterable[Block]) -> None:
+def print_blocks(blocks: Iterable[Block], form: str) -> None:
+    shown = filter(_has_content, blocks)
+    if form == "markdown":
+        print("\n\n".join(map(_markdown, shown)))
+    else:
+        _print_text(shown)
+
+
+def _print_text(blocks: Iterable[Block]) -> None:
     width = shutil.get_terminal_size().columns
     spaced = False
-    for block in filter(_has_content, blocks):
+    for block in blocks:
         if spaced:
             print()
         spaced = not isinstance(block, Heading)
@@ -43,10 +51,6 @@ def print_text(blocks: Iterable[Block]) -> None:
                 print(_wrapped(item, width, "- "))
         else:
             print(_wrapped(block.text if isinstance(block, Heading) else block, width))
-
-
-def print_markdown(blocks: Iterable[Block]) -> None:
-    print("\n\n".join(map(_markdown, filter(_has_content, blocks))))
 
 
 def _has_content(block: Block) -> bool:
@@ -75,7 +79,7 @@ def _markdown(block: Block) -> str:
 
 # A dollar sign opens a formula on GitHub, which links and mentions even what is escaped, so those
 # are broken with an invisible joiner.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=\d)[.)](?= .)(?<=^\d.)")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )")
 _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
 
 

@@ -84,7 +84,7 @@ def print_report(
 
         print(csv_text(report_table(result)), end="")
     else:
-        from otel_cpt.cli.blocks import print_markdown, print_text
+        from otel_cpt.cli.blocks import print_blocks
         from otel_cpt.cli.report_text import report_blocks
 
-        (print_markdown if form == "markdown" else print_text)(report_blocks(result, everything, retries))
+        print_blocks(report_blocks(result, everything, retries), form)

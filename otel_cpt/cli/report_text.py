@@ -12,6 +12,7 @@ from otel_cpt.wording import counted, dollars, listed, percent
 Document = dict[str, Any]
 Columns = dict[str, Callable[[Document], object]]
 
+DOCTOR = "Some figures are weakened: `otel-cpt doctor` gives the fix for each."
 NOTES_PER_KIND = 5
 """Beyond this many different notes of one kind in a table, the rest are only counted."""
 
@@ -29,18 +30,26 @@ def report_blocks(report: Document, everything: bool = False, retries: bool = Fa
     yield from _spend(report)
     warnings = [*report["warnings"], *(each for group in report["groups"] for each in group["warnings"])]
     if any(warning["doctor"] for warning in warnings):
-        yield "Some figures are weakened: `otel-cpt doctor` gives the fix for each."
+        yield DOCTOR
     if strata:
         yield Heading("Disclosure")
         yield Bullets(checklist(report))
 
 
-def title(task_type: str, environment: str | None) -> str:
-    return f"Task type {task_type}" + (f", in {environment}" if environment else "")
+def title(task_type: str, environment: str | None, config: str | None = None) -> str:
+    return (
+        f"Task type {task_type}"
+        + f", in {environment}" * bool(environment)
+        + f", config {config}" * bool(config)
+    )
 
 
 def between(interval: Sequence[float] | None, show: Callable[[float], str], joint: str = "–") -> str:
     return "-" if interval is None else joint.join(map(show, interval))
+
+
+def dollar_range(interval: Sequence[float] | None) -> str:
+    return between(interval, dollars).replace("–$", "–")
 
 
 def _labels(group: Document) -> list[str]:
@@ -83,7 +92,7 @@ def _tables(groups: list[Document], stated: Document, everything: bool, retries:
 
 _COST: Columns = {
     "CPT": lambda group: dollars(group["cpt"]),
-    "95% interval": lambda group: between(group["cpt_ci"], dollars).replace("–$", "–"),
+    "95% interval": lambda group: dollar_range(group["cpt_ci"]),
     "P90 CPT": lambda group: dollars(group["cpt_p90"]),
     "P90 try": lambda group: dollars(group["attempt_cost_p90"]),
     "spend": lambda group: dollars(
@@ -170,7 +179,8 @@ def _spend(report: Document) -> Iterator[Block]:
     if totals["metered_spend"] is not None:
         facts.append(
             f"metrics measured {dollars(totals['metered_spend'])}; spans cover "
-            f"{percent(totals['span_coverage'])}, and the metered excess is {dollars(totals['metered_excess'])}"
+            f"{percent(totals['span_coverage'])}, "
+            f"and the metered excess is {dollars(totals['metered_excess'])}"
         )
     yield Bullets([*facts, *(warning["message"] for warning in report["warnings"])])
     if showback := report.get("showback"):

@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
+from otel_cpt.cli import options
+
 if TYPE_CHECKING:
     from otel_cpt.analysis.bootstrap import Resampling
 
@@ -32,6 +34,16 @@ whole = number(int, "a whole number")
 def share(text: str) -> float:
     """0.05 or 5%."""
     return number(float, "a share, such as 0.05 or 5%")(text.removesuffix("%")) / (100 if "%" in text else 1)
+
+
+def add_sides(parser: argparse.ArgumentParser) -> None:
+    options.add_source(parser)
+    parser.add_argument("--baseline", metavar="SELECTOR", help="config=NAME, run=ID or a baseline file")
+    parser.add_argument(
+        "--candidate", metavar="SELECTOR", help="config=NAME or run=ID (default: the only one there is)"
+    )
+    options.add_selection(parser)
+    options.add_repricing(parser)
 
 
 def add_resampling(parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,7 @@ from otel_cpt.reports.cautions import group_cautions, total_cautions
 from otel_cpt.reports.documents import document
 from otel_cpt.reports.groups import Document, Group, dimensions, read_groups
 from otel_cpt.reports.leaks import leaks
-from otel_cpt.reports.setups import Setup, setups
+from otel_cpt.reports.setups import Provenance, Setup
 from otel_cpt.reports.totals import showback, totals
 from otel_cpt.store import Selection
 from otel_cpt.store.samples import STRATUM, verdict_delays
@@ -101,9 +101,8 @@ def _newest_unsettled(group: Group) -> datetime | None:
 
 
 def _details(sample: Sample, summary: Summary, leak: Leak | None, assumed: Assumptions) -> Document:
-    cpt, risk_adjusted = summary.cpt, None
-    if cpt is not None and leak and assumed.cleanup_cost is not None:
-        risk_adjusted = risk_adjusted_cpt(cpt, leak.rate, assumed.cleanup_cost)
+    cpt = summary.cpt
+    risk_adjusted = risk_adjusted_cpt(cpt, leak, assumed.cleanup_cost)
     worth = assumed.value
     if worth is None:
         worth = mean(sample.more["value"], sample.passed * sample.outcome_weight)
@@ -125,11 +124,11 @@ def _details(sample: Sample, summary: Summary, leak: Leak | None, assumed: Assum
 
 
 def _disclosure(views: Views, request: Request, figures: list[Document]) -> Document:
-    recorded = setups(views.ledger, request.selection, STRATUM) if figures else {}
+    recorded = Provenance.read(views.ledger, request.selection).setups(STRATUM) if figures else {}
     strata = dict.fromkeys(tuple(group[name] for name in STRATUM) for group in figures)
     assumed = request.assumptions
     return {
-        "interval": {"level": 0.95, "method": request.resampling.method, **vars(request.resampling)},
+        "interval": interval_method(request.resampling),
         "cleanup_cost": assumed.cleanup_cost,
         "cost_cap": assumed.cost_cap,
         "hourly_value": assumed.hourly_value,
@@ -143,5 +142,10 @@ def _disclosure(views: Views, request: Request, figures: list[Document]) -> Docu
     }
 
 
+def interval_method(resampling: Resampling) -> Document:
+    return {"level": 0.95, "method": resampling.method, **vars(resampling)}
+
+
 def disclosed(setup: Setup) -> Document:
-    return {name: value for name, value in vars(setup).items() if name not in ("configs", "priced_as")}
+    internal = ("configs", "priced_as", "unpriced_judges")
+    return {name: value for name, value in vars(setup).items() if name not in internal}

@@ -27,18 +27,30 @@ class Setup:
     """`table`, `reported` or both."""
     priced_as: list[tuple[str, str]] = field(default_factory=list)
     """The price table's provider and model, for the agent's calls."""
+    unpriced_judges: list[str] = field(default_factory=list)
     cache_hit_rate: float | None = None
     first_at: datetime | None = None
     last_at: datetime | None = None
 
 
-def setups(ledger: Ledger, selection: Selection, names: Sequence[str]) -> dict[tuple[object, ...], Setup]:
-    """By the values of `names`, which are any of task type, config and environment."""
-    rows: dict[tuple[object, ...], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
-    for side, read in enumerate((provenance.versions, provenance.models)):
-        for row in read(ledger, selection):
-            rows[tuple(row[name] for name in names)][side].append(row)
-    return {key: _setup(versions, models) for key, (versions, models) in rows.items()}
+@dataclass(frozen=True)
+class Provenance:
+    """The rows of `store.provenance`, which a baseline file keeps too."""
+
+    versions: list[Row]
+    models: list[Row]
+
+    @classmethod
+    def read(cls, ledger: Ledger, selection: Selection) -> "Provenance":
+        return cls(provenance.versions(ledger, selection), provenance.models(ledger, selection))
+
+    def setups(self, names: Sequence[str]) -> dict[tuple[object, ...], Setup]:
+        """By the values of `names`, which are any of task type, config and environment."""
+        rows: dict[tuple[object, ...], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
+        for kind, recorded in enumerate((self.versions, self.models)):
+            for row in recorded:
+                rows[tuple(row[name] for name in names)][kind].append(row)
+        return {key: _setup(versions, models) for key, (versions, models) in rows.items()}
 
 
 def _setup(versions: list[Row], models: list[Row]) -> Setup:
@@ -59,6 +71,7 @@ def _setup(versions: list[Row], models: list[Row]) -> Setup:
         graded_by=[name for name in _values(versions, "graded_by") if name != "self"],
         cost_sources=_values(agent, "cost_source"),
         priced_as=sorted({(row["priced_provider"] or "", row["priced_model"]) for row in priced}),
+        unpriced_judges=sorted({row["model"] or "(no model name)" for row in judge if row["unknown"]}),
         cache_hit_rate=ratio(*(sum(row[name] or 0 for row in versions) for name in _CACHE_SIDES)),
         first_at=min(times, default=None),
         last_at=max(times, default=None),

@@ -1,18 +1,28 @@
 """What produced a stratum's attempts: models, effort, versions and verifiers."""
 
+import pyarrow as pa
+
 from otel_cpt.store import Ledger, Selection
 from otel_cpt.store.samples import STRATUM
 from otel_cpt.store.views import PROCESSED, Row
 
-VERSIONS = ("harness_version", "prompt_version", "verifier", "graded_by")
 _STRATUM = ", ".join(STRATUM)
+_VERSIONS = ("harness_version", "prompt_version", "verifier", "graded_by")
+_MODELS = ("role", "model", "priced_provider", "priced_model", "effort", "cost_source")
+
+VERSIONS = pa.schema(
+    {name: pa.string() for name in (*STRATUM, *_VERSIONS)}
+    | {name: pa.int64() for name in ("cache_read", "processed_input")}
+    | {name: pa.timestamp("us") for name in ("first_at", "last_at")}
+)
+MODELS = pa.schema({name: pa.string() for name in (*STRATUM, *_MODELS)} | {"unknown": pa.bool_()})
 
 
 def versions(ledger: Ledger, selection: Selection) -> list[Row]:
-    """Each combination of `VERSIONS` in each stratum, with its input tokens and its span of time."""
+    """Each combination of versions in each stratum, with its input tokens and its span of time."""
     where, params = selection.where()
     rows: list[Row] = ledger.query(
-        f"""SELECT {_STRATUM}, {", ".join(VERSIONS)},
+        f"""SELECT {_STRATUM}, {", ".join(_VERSIONS)},
                    sum(cache_read)::BIGINT AS cache_read, sum({PROCESSED})::BIGINT AS processed_input,
                    min(nullif(started_at, TIMESTAMP 'epoch')) AS first_at,
                    max(nullif(started_at, TIMESTAMP 'epoch')) AS last_at
@@ -23,13 +33,14 @@ def versions(ledger: Ledger, selection: Selection) -> list[Row]:
 
 
 def models(ledger: Ledger, selection: Selection) -> list[Row]:
-    """The models that each role called in each stratum."""
+    """The models that each role called in each stratum. `unknown` marks calls whose cost is."""
     where, params = selection.where()
     rows: list[Row] = ledger.query(
         f"""WITH chosen AS NOT MATERIALIZED (
                 SELECT hash({_STRATUM}) AS stratum, * FROM attempt_rows
                 WHERE NOT held AND NOT control AND {where})
-            SELECT DISTINCT {_STRATUM}, role, model, priced_provider, priced_model, effort, cost_source
+            SELECT DISTINCT {_STRATUM}, {", ".join(_MODELS)},
+                   cost_source IS NULL AND (has_usage OR NOT failed) AS unknown
             FROM (SELECT DISTINCT stratum, profile FROM cost_lines
                   JOIN (SELECT stratum, unnest(parts) AS part FROM chosen) USING (part) WHERE counted)
             JOIN (SELECT DISTINCT stratum, {_STRATUM} FROM chosen) USING (stratum)

@@ -76,7 +76,8 @@ def read_sample(views: Views, labels: Sequence[str], more: Sequence[str], select
 def verdict_delays(ledger: Ledger) -> dict[str, float]:
     """By task type, the seconds from an attempt's start within which nearly all verdicts were given."""
     delays = ledger.query(
-        f"""SELECT task_type, quantile_disc(epoch_ms(verdict_at) - epoch_ms(started_at), {VERDICT_SHARE}) AS ms
+        f"""SELECT task_type,
+                   quantile_disc(epoch_ms(verdict_at) - epoch_ms(started_at), {VERDICT_SHARE}) AS ms
             FROM attempts WHERE outcome <> 'unverified' AND verdict_at IS NOT NULL GROUP BY ALL"""
     )
     return {row["task_type"]: row["ms"] / 1000 for row in delays.to_pylist() if row["ms"] is not None}
@@ -120,3 +121,15 @@ def names_in_use(ledger: Ledger, label: str, most: int = 8) -> list[str]:
             GROUP BY ALL ORDER BY count(*) DESC, name LIMIT {most}"""
     )["name"].to_pylist()
     return names
+
+
+def alternatives(ledger: Ledger, label: str, selection: Selection) -> list[str]:
+    """The values of a label in the first task type and environment that has more than one."""
+    where, params = selection.where()
+    found: list[list[str]] = ledger.query(
+        f"""SELECT list_sort(list(DISTINCT coalesce({LABELS[label]}, '(none)'))) AS names
+            FROM attempts WHERE NOT control AND {where} GROUP BY task_type, environment
+            HAVING len(names) > 1 ORDER BY task_type, environment LIMIT 1""",
+        params,
+    )["names"].to_pylist()
+    return found[0] if found else []

@@ -61,7 +61,8 @@ def spend_by_label(views: Views, labels: Sequence[str], timed: bool, selection: 
     parts = ", ".join(f"sum(cost_usd) FILTER ({condition}) AS {name}" for name, condition in PARTS.items())
     return views.query(
         f"""SELECT {", ".join(keys)}, {slot}{parts},
-                   sum(coalesce(requests, 1)) FILTER (has_usage AND cost_usd IS NULL)::BIGINT AS unpriced_calls
+                   sum(coalesce(requests, 1)) FILTER (has_usage AND cost_usd IS NULL)::BIGINT
+                       AS unpriced_calls
             FROM costs WHERE {where} GROUP BY ALL""",
         [*(param for _, own in named for param in own), *params],
         selection,

@@ -1,0 +1,109 @@
+"""The baseline and the candidate, each split by task type and environment."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+
+from otel_cpt.analysis.arrays import Ints
+from otel_cpt.analysis.risk import Leak
+from otel_cpt.analysis.sample import Sample
+from otel_cpt.reports.baseline import Baseline
+from otel_cpt.reports.groups import Document, split
+from otel_cpt.reports.leaks import leaks
+from otel_cpt.reports.setups import Provenance, Setup
+from otel_cpt.store import Repricing, Selection
+from otel_cpt.store.baselines import sample_from
+from otel_cpt.store.samples import STRATUM, names_in_use, read_sample
+from otel_cpt.store.views import Views
+from otel_cpt.wording import listed
+
+_POOLED = ("task_type", "environment")
+_MORE = ("task_id", "judge_cost", "unpriced_calls")
+
+
+@dataclass(frozen=True)
+class Side:
+    sample: Sample
+    setup: Setup
+    leak: Leak | None
+    ids: pa.ChunkedArray
+
+    def task_ids(self, tasks: Ints | slice, within: Sample | None = None) -> pa.ChunkedArray:
+        """The ids of the tasks at these positions, in the sample or in a part of it."""
+        sample = self.sample if within is None else within
+        return self.ids.take(sample.more["row"][sample.task_rows[tasks]])
+
+
+@dataclass(frozen=True)
+class Sides:
+    views: Views
+    """Those that the figures came from, repriced if the sides had to be."""
+    names: tuple[str, ...]
+    baseline: Mapping[tuple[Any, ...], Side]
+    candidate: Mapping[tuple[Any, ...], Side]
+
+    def __iter__(self) -> Iterator[tuple[Document, Side | None, Side | None]]:
+        for key in sorted({*self.baseline, *self.candidate}, key=lambda key: [part or "" for part in key]):
+            yield dict(zip(self.names, key, strict=True)), self.baseline.get(key), self.candidate.get(key)
+
+
+def read_sides(
+    views: Views, baseline: Selection | Baseline | None, candidate: Selection, now: datetime, same_rates: bool
+) -> Sides:
+    """With `same_rates`, or a baseline file, both are priced at the rates of the candidate's last attempt."""
+    ledger = views.ledger
+    after = Provenance.read(ledger, candidate)
+    if baseline is None:
+        before = after
+    else:
+        before = baseline.provenance if isinstance(baseline, Baseline) else Provenance.read(ledger, baseline)
+    names = STRATUM if _run_the_same_configs(before, after) else _POOLED
+    at = (views.repricing and views.repricing.at) or after.setups(()).get((), Setup()).last_at or now
+    if same_rates or isinstance(baseline, Baseline):
+        views = replace(views, repricing=Repricing(views.prices(), at))
+
+    def from_ledger(selection: Selection, provenance: Provenance) -> dict[tuple[Any, ...], Side]:
+        table = read_sample(views, names, _MORE, selection)
+        return _sides(table, names, provenance, leaks(ledger, selection, names))
+
+    if isinstance(baseline, Baseline):
+        strata = Selection(task_type=candidate.task_type, environment=candidate.environment)
+        earlier = _sides(
+            sample_from(baseline.priced(views.prices(), at), names, _MORE, strata), names, before, {}
+        )
+    else:
+        earlier = {} if baseline is None else from_ledger(baseline, before)
+    return Sides(views, names, earlier, from_ledger(candidate, after))
+
+
+def _run_the_same_configs(before: Provenance, after: Provenance) -> bool:
+    """Two runs of several configs are compared config by config."""
+    earlier = before.setups(_POOLED)
+    return any(
+        len(set(setup.configs) & set(earlier.get(key, Setup()).configs)) > 1
+        for key, setup in after.setups(_POOLED).items()
+    )
+
+
+def _sides(
+    table: pa.Table, names: tuple[str, ...], provenance: Provenance, audited: Mapping[tuple[Any, ...], Leak]
+) -> dict[tuple[Any, ...], Side]:
+    setups = provenance.setups(names)
+    samples = {tuple(group.labels.values()): group.sample for group in split(table, names)}
+    return {
+        key: Side(sample, setups.get(key, Setup()), audited.get(key), table["more_task_id"])
+        for key, sample in samples.items()
+    }
+
+
+def why_empty(sides: Sides) -> str | None:
+    """A sentence on a side that has no attempts, with what there is to choose from."""
+    empty = [name for name in ("baseline", "candidate") if not getattr(sides, name)]
+    if not empty:
+        return None
+    known = {label: names_in_use(sides.views.ledger, label) for label in ("config", "run")}
+    choices = "; ".join(f"{label}s include {listed(names, 8)}" for label, names in known.items() if names)
+    return f"no attempts match the {' or the '.join(empty)} ({choices or 'there are none at all'})"
