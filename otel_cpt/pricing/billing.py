@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import pyarrow as pa
 
+from otel_cpt.arrays import values_of
 from otel_cpt.money import LIMIT, PICO, to_pico, to_usd
 from otel_cpt.pricing.document import FEES, RATES, TOKEN_RATES
 from otel_cpt.pricing.grouping import Groups
@@ -62,7 +63,7 @@ def price(calls: pa.Table, tariff_of: Callable[..., Tariff | None], at: int | No
     priced = sheet.priced[card] & _add_calls_and_hours(calls, usage, sheet, card)
     priced &= _in_range(usage, sheet, card)
     parts = _multiply(usage, sheet, card)
-    total = np.sum(list(parts.values()), axis=0)
+    total = reduce(np.add, parts.values())
     priced &= total < LIMIT
     reported = ~priced & _has_reported_cost(calls, usage)
     if reported.any():
@@ -72,8 +73,10 @@ def price(calls: pa.Table, tariff_of: Callable[..., Tariff | None], at: int | No
     known = priced | reported
     return pa.table(
         {
-            "priced_provider": kinds.column([tariff and tariff.match.provider for tariff in tariffs]),
-            "priced_model": kinds.column([tariff and tariff.match.model for tariff in tariffs]),
+            "priced_provider": kinds.column(
+                [tariff.match.provider if tariff else None for tariff in tariffs]
+            ),
+            "priced_model": kinds.column([tariff.match.model if tariff else None for tariff in tariffs]),
             "cost_source": _coded(reported, known, _SOURCES),
             "assumptions": _coded(bits, priced & (bits > 0), _LISTS),
             "cost_usd": to_usd(total, known),
@@ -108,7 +111,7 @@ _STARTS = 0, len(RATES), 2 * len(RATES)
 def _row(card: Card | None) -> Integers:
     if card is None:
         return np.zeros(3 * len(RATES) + 4, np.int64)
-    exact = [divmod(round(card.rate(n) * (PICO * _DENOMINATOR) / _UNITS[n]), _DENOMINATOR) for n in RATES]
+    exact = [_split(*card.rate(name).as_integer_ratio(), _UNITS[name]) for name in RATES]
     by_token = bool(card.rates.keys() & TOKEN_RATES)
     doubts = [
         _BIT[_WHEN_ABSENT[name]] if by_token and name in _WHEN_ABSENT and name not in card.rates else 0
@@ -116,6 +119,11 @@ def _row(card: Card | None) -> Integers:
     ]
     facts = sum(_BIT[name] for name in card.assumed), True, "cache_write_1h" in card.rates, by_token
     return np.array([*(whole for whole, _ in exact), *(part for _, part in exact), *doubts, *facts], np.int64)
+
+
+def _split(numerator: int, denominator: int, units: int) -> tuple[int, int]:
+    divisor = denominator * units
+    return divmod((numerator * PICO * _DENOMINATOR + divisor // 2) // divisor, _DENOMINATOR)
 
 
 def _choose_cards(
@@ -140,7 +148,7 @@ def _choose_cards(
 
 def _add_calls_and_hours(calls: pa.Table, usage: Usage, sheet: _Sheet, card: Integers) -> Flags:
     """Add the quantities that few cards charge for. Returns where every needed quantity is known."""
-    known: Flags = calls["has_usage"].fill_null(False).to_numpy()
+    known: Flags = values_of(calls["has_usage"], False)
     if sheet.whole[:, _COLUMN["request"]].any():
         usage.quantities["request"] = np.maximum(usage.requests, 1)
     hourly = (sheet.whole[:, _COLUMN["hour"]] > 0) | (sheet.fraction[:, _COLUMN["hour"]] > 0)
@@ -207,7 +215,7 @@ def _assumptions(
     if (several := usage.requests != 1).any():
         flat_until = np.array([tariff.sizes[0] if tariff and tariff.sizes else LIMIT for tariff in tariffs])
         bits |= _BIT["context_length"] * (several & (usage.input > flat_until[kinds.codes]))
-    return bits
+    return bits.astype(np.int64)
 
 
 def _coded(codes: Integers | Flags, known: Flags, values: pa.Array) -> pa.Array:

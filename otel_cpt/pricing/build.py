@@ -6,13 +6,13 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from datetime import time
+from datetime import date, time
 from decimal import Decimal
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from otel_cpt.pricing.document import FORMAT, Document, Entry, Price, Provider, Rate, serialise
+from otel_cpt.pricing.document import FORMAT, Document, Entry, Price, Provider, Rate, amount, serialise
 from otel_cpt.pricing.names import BEDROCK_PROFILE, BEDROCK_VENDOR, DATE
 
 CREDIT = "Rates from genai-prices, Copyright (c) Pydantic Services Inc., under the MIT License."
@@ -34,16 +34,29 @@ _RATE_NAMES = {
     "requests_kcount": "request",
 }
 _CLAUSES = {"equals": "^{}$", "starts_with": "^{}", "ends_with": "{}$", "contains": "{}"}
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, re.error)
+"""What data of the wrong shape raises."""
+
+
+class BadModelError(ValueError):
+    def __init__(self, provider: str, model: str, cause: Exception) -> None:
+        super().__init__(f"{provider} model {model}: {reason(cause)}")
+        self.provider, self.model = provider, model
+
+
+def reason(error: Exception) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
 
 
 def from_package() -> Document:
     from genai_prices.data import providers
 
-    return from_feed(_as_json(providers), f"genai-prices-{version('genai-prices')}")
+    return from_feed(as_json(providers), f"genai-prices-{version('genai-prices')}")
 
 
 def from_feed(providers: list[Any], source: str) -> Document:
     rules = tomllib.loads(Path(__file__).with_name("rules.toml").read_text(encoding="utf-8"))
+    built = {provider["id"]: _provider(provider, rules) for provider in providers}
     naming = rules["naming"]
     for patterns, key in ("providers", "provider_match"), ("makers", "model_match"):
         naming[patterns] += [[_pattern(each[key]), each["id"]] for each in providers if key in each]
@@ -53,18 +66,16 @@ def from_feed(providers: list[Any], source: str) -> Document:
         "date": _latest_date(providers),
         "credit": CREDIT,
         "naming": naming,
-        "providers": {
-            each["id"]: _provider(each) | rules["providers"].get(each["id"], {}) for each in providers
-        },
+        "providers": built,
     }
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """The package's objects in the shape of its published JSON."""
     if isinstance(value, list):
-        return [_as_json(item) for item in value]
+        return [as_json(item) for item in value]
     if hasattr(value, "__dict__"):
-        return {key.rstrip("_"): _as_json(item) for key, item in vars(value).items() if item is not None}
+        return {key.rstrip("_"): as_json(item) for key, item in vars(value).items() if item is not None}
     return value
 
 
@@ -75,21 +86,48 @@ def _latest_date(providers: list[Any]) -> str:
     names = (name for model in models for _, name in _literals(model["match"]))
     checks = re.findall(r"(?:checked|verified)(?: on)? (20\d\d-\d\d-\d\d)", comments)
     snapshots = ["-".join(found.groups()) for name in names if (found := DATE.search(name))]
-    return max([*checks, *snapshots], default="1970-01-01")
+    return date.fromisoformat(max([*checks, *snapshots], default="1970-01-01")).isoformat()
 
 
-def _provider(provider: Any) -> Provider:
-    built: Provider = {"models": {model["id"]: _entry(provider["id"], model) for model in provider["models"]}}
+def _provider(provider: Any, rules: Any) -> Provider:
+    name = provider["id"]
+    withdrawn, added = rules["withdrawn"].get(name, {}), rules["added"].get(name, {})
+    built: Provider = {"models": {}}
+    for model in provider["models"]:
+        try:
+            entry = built["models"][model["id"]] = _entry(name, model)
+        except MALFORMED as error:
+            raise BadModelError(name, model["id"], error) from error
+        for tier, day in withdrawn.get(model["id"], {}).items():
+            for price in entry.get("tiers", {}).get(tier, ()):
+                price["until"] = day
+        if model["id"] in added:
+            _add_rates(entry, added[model["id"]])
     if "fallback_model_providers" in provider:
-        built["resells"] = provider["fallback_model_providers"]
+        built["resells"] = [str(each) for each in provider["fallback_model_providers"]]
+    built.update(rules["providers"].get(name, {}))
     return built
+
+
+def _add_rates(entry: Entry, added: Price) -> None:
+    """From the day they begin, wherever genai-prices gives none of its own."""
+    earlier = [price for price in entry["prices"] if price.get("since", "") < added["since"]]
+    later = entry["prices"][len(earlier) :]
+    bridge: list[Price] = [{"rates": price["rates"], "since": added["since"]} for price in earlier[-1:]]
+    entry["prices"] = earlier + [
+        {"rates": added["rates"] | price["rates"], "since": price["since"]} for price in bridge + later
+    ]
 
 
 def _entry(provider: str, model: Any) -> Entry:
     listed = model["prices"] if isinstance(model["prices"], list) else [{"prices": model["prices"]}]
-    entry: Entry = {"prices": [_price(price) for price in listed]}
+    if not listed:
+        raise ValueError("it has no prices")
+    entry: Entry = {**_names(provider, model), "prices": [_price(price) for price in listed]}
     # genai-prices writes both "free" and "not known" as no rates at all.
-    if re.search(r"\bfree\b", f"{model['id']} {model.get('price_comments', '')}", re.IGNORECASE):
+    if re.search(
+        r"\bfree\b|zero token cost", f"{model['id']} {model.get('price_comments', '')}", re.IGNORECASE
+    ):
         for price, given in zip(entry["prices"], listed, strict=True):
             if not given["prices"]:
                 price["rates"] = {"input": "0", "output": "0"}
@@ -99,7 +137,7 @@ def _entry(provider: str, model: Any) -> Entry:
             entry.setdefault("tiers", {}).setdefault(tier, []).append(_price(variant))
     if provider == "openai" or "claude" in model["id"]:
         _add_long_cache_writes(entry)
-    return _names(provider, model) | entry
+    return entry
 
 
 def _add_long_cache_writes(entry: Entry) -> None:
@@ -118,9 +156,15 @@ def _doubled(rate: Rate) -> Rate:
 
 def _price(conditional: Any) -> Price:
     given, constraint = conditional["prices"], conditional.get("constraint", {})
-    price: Price = {"rates": {ours: _rate(given[key]) for key, ours in _RATE_NAMES.items() if key in given}}
+    price: Price = {"rates": {}}
+    for key, ours in _RATE_NAMES.items():
+        if key in given:
+            try:
+                price["rates"][ours] = _rate(given[key])
+            except ValueError as error:
+                raise ValueError(f"{key} {error}") from error
     if "start_date" in constraint:
-        price["since"] = str(constraint["start_date"])
+        price["since"] = date.fromisoformat(str(constraint["start_date"])).isoformat()
     elif constraint:
         price["minutes"] = [_utc_minute(constraint[key]) for key in ("start_time", "end_time")]
     return price
@@ -134,24 +178,19 @@ def _utc_minute(value: object) -> int:
 
 def _rate(value: Any) -> Rate:
     if isinstance(value, dict):
-        return {"0": amount(value["base"]), **{str(t["start"]): amount(t["price"]) for t in value["tiers"]}}
+        return {"0": amount(value["base"])} | {f"{t['start']:d}": amount(t["price"]) for t in value["tiers"]}
     return amount(value)
 
 
-def amount(value: Decimal | int) -> str:
-    """Twelve places drop the noise of rates that were once floats, such as 0.39999999999999997."""
-    return f"{round(Decimal(value), 12).normalize():f}"
-
-
-def _names(provider: str, model: Any) -> Any:
+def _names(provider: str, model: Any) -> Entry:
     """Loose rules become stems, which take a version suffix and nothing else."""
     found: dict[str, set[str]] = {"names": set(), "stems": set()}
     for clause, literal in [*_literals(model["match"]), ("equals", model["id"].lower())]:
         exact = clause in ("equals", "ends_with")
-        name = literal.strip("/-@:.") if clause != "equals" else literal
+        name = literal.strip("/-@:") if clause != "equals" else literal
         found["names" if exact else "stems"].update(_bedrock_names(name) if provider == "aws" else [name])
     found["names"] -= {*found["stems"], model["id"].lower()}
-    return {kind: sorted(names) for kind, names in found.items() if names}
+    return cast(Entry, {kind: sorted(names) for kind, names in found.items() if names})
 
 
 def _bedrock_names(name: str) -> set[str]:
@@ -181,7 +220,11 @@ def _pattern(match: Any) -> str:
         return "|".join(_pattern(part) for part in value)
     if clause == "and":
         return "^" + "".join(f"(?=.*(?:{_pattern(part)}))" for part in value)
-    return str(value) if clause == "regex" else _CLAUSES[clause].format(re.escape(value.lower()))
+    return (
+        str(re.compile(value).pattern)
+        if clause == "regex"
+        else _CLAUSES[clause].format(re.escape(value.lower()))
+    )
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """The content of a price table, as it is pinned: plain JSON, with amounts as decimal text."""
 
 import json
+from decimal import Decimal
 from typing import NotRequired, TypedDict
 
 FORMAT = 1
+LARGEST_RATE = 100_000
 
 Rate = str | dict[str, str]
 """An amount, or amounts by the input size above which each applies: {"0": "5", "272000": "10"}."""
@@ -33,6 +35,7 @@ RATES = (*TOKEN_RATES, *FEES, "hour")
 class Price(TypedDict):
     rates: dict[str, Rate]
     since: NotRequired[str]
+    until: NotRequired[str]
     minutes: NotRequired[list[int]]  # of the UTC day: [start, end)
 
 
@@ -67,6 +70,7 @@ class Naming(TypedDict):
     providers: list[list[str]]
     makers: list[list[str]]
     protocols: list[str]
+    publishers: list[str]
     routers: list[str]
 
 
@@ -97,6 +101,15 @@ class Document(TypedDict):
     naming: Naming
     providers: dict[str, Provider]
     custom: NotRequired[Custom]
+
+
+def amount(value: object) -> str:
+    """Twelve places drop the noise of rates that were once floats, such as 0.39999999999999997."""
+    if isinstance(value, bool) or not isinstance(value, Decimal | int) or not Decimal(value).is_finite():
+        raise ValueError(f"must be a number, not {value!r}" if isinstance(value, str) else "must be a number")
+    if not 0 <= value <= LARGEST_RATE:
+        raise ValueError(f"must be between 0 and {LARGEST_RATE:,}, not {value}")
+    return f"{abs(round(Decimal(value), 12)).normalize():f}"
 
 
 def serialise(document: Document) -> bytes:

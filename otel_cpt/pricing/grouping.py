@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from otel_cpt.arrays import values_of
 from otel_cpt.pricing.usage import Integers
 
 
@@ -25,7 +26,7 @@ class Groups:
                 size = len(column.dictionary) + 1
                 if bound * size >= 2**62:
                     keys, bound = cls._numbered(keys, bound).codes, len(table)
-                keys = keys * size + column.indices.cast(pa.int32()).fill_null(size - 1).to_numpy()
+                keys = keys * size + values_of(column.indices.cast(pa.int32()), size - 1)
                 bound *= size
         groups = cls._numbered(keys, bound)
         rows = pa.array(groups.examples())
@@ -47,11 +48,11 @@ class Groups:
         if not any(edges):
             return self
         low, high = int(values.min()), int(values.max())
-        inside = [[edge for edge in each if low < edge <= high] for each in edges]
+        inside = [[edge for edge in each if low < edge <= high] if each else [] for each in edges]
         most = max(map(len, inside))
         if most == 0:
             return self
-        padded = np.array([each + [np.iinfo(np.int64).max] * (most - len(each)) for each in inside])
+        padded = np.array([each + [high + 1] * (most - len(each)) for each in inside])
         keys = self.codes * (most + 1)
         for edge in padded.T:
             keys += values >= edge.take(kinds.codes)

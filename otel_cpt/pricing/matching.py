@@ -4,204 +4,188 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from otel_cpt.pricing.document import Document, Entry, Term
+from otel_cpt.pricing.catalogue import Catalogue, Match
+from otel_cpt.pricing.document import Document, Term
 from otel_cpt.pricing.names import LONGEST, Name, parse, spellings
 
-_PREFIX = re.compile(r"([\w.-]+)[/:](?:(?:converse|invoke|responses)/)?(.+)")
+# Bedrock ids and Ollama tags end in `:0` or `:8b`, and what comes before those is no prefix.
+_PREFIX = re.compile(r"([\w.-]+)(?:/(?:converse/|invoke/|responses/)?|:(?=[a-z]))(.+)")
+_PLACEHOLDERS = ("", "unknown", "none", "null")
 
 
 @dataclass(frozen=True)
-class Match:
-    provider: str | None  # who sends the bill
-    model: str
-    entry: Entry | None  # None for a model that only the price file knows
-    names: tuple[str, ...]  # what a price file may call it
-    region: str | None = None
-    resold: bool = False
-    assumed: frozenset[str] = frozenset()
+class _Call:
+    provider: str | None  # from the provider attribute
+    text: str
+    host: str | None  # the provider, once prefixes and the form of the name are taken into account
+    name: Name
 
-    def assuming(self, what: str) -> "Match":
-        return replace(self, assumed=self.assumed | {what})
-
-
-@dataclass(frozen=True)
-class _Index:
-    names: dict[str, str]
-    stems: dict[str, str]
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.text, *(each for each, versionless in spellings(self.name.text) if not versionless)
 
 
 class Matcher:
     def __init__(self, document: Document) -> None:
-        self._providers = document["providers"]
+        self.catalogue = Catalogue(document)
         self._naming = document["naming"]
-        self._indexes: dict[str, _Index] = {}
         self._terms: dict[tuple[str, str], list[Term]] = defaultdict(list)
         if custom := document.get("custom"):
-            for kind in "models", "aliases":
-                for term in custom[kind]:
+            for kind, terms in ("models", custom["models"]), ("aliases", custom["aliases"]):
+                for term in terms:
                     self._terms[kind, term["name"].lower()].append(term)
 
     def provider(self, sent: str | None) -> str | None:
         """The table's id for a provider, else the name as sent. None for a framework."""
         name = (sent or "")[:LONGEST].strip().lower()
-        if name in self._providers or re.search(self._naming["self_hosted"], name):
+        if name in self.catalogue or self.self_hosted(name):
             return name
         if re.search(self._naming["frameworks"], name):
             return None
+        if (known := _first_match(self._naming["providers"], name)) is not None:
+            return known
         first = name.partition(".")[0]
-        return first if first in self._providers else _first_match(self._naming["providers"], name) or name
+        return first if first in self.catalogue else name
 
-    def match(self, provider: str | None, model: str | None, request_model: str | None) -> Match | None:
+    def match(
+        self, provider: str | None, model: str | None, request_model: str | None = None
+    ) -> Match | None:
         served, asked = ((name or "").strip().lower() for name in (model, request_model))
         if max(len(served), len(asked)) > LONGEST:
             return None
         provider = self.provider(provider)
-        if not served or not asked or served == asked:
-            return self._named(provider, served or asked)
-        request = self._named(provider, asked)
-        if request and (request.entry is None or asked.startswith(f"{served}:")):
-            return request
+        request = self._call(provider, asked or served)
+        requested = self._resolve(request)
+        if served in (request.text, *_PLACEHOLDERS):
+            return requested
+        if requested and (requested.entry is None or asked.startswith(f"{served}:")):
+            return requested
+        aliased = self._alias(request)
+        if requested and aliased:
+            request = self._call(requested.provider, requested.model.lower(), requested.region)
         # The request says where the call went; the response says which model answered.
-        route, name = self._route(provider, asked)
-        if route != provider or name.region:
-            rerouted = self._named(route, served, name.region)
-            if rerouted or (route and re.search(self._naming["self_hosted"], route)):
-                return rerouted
-        response = self._named(provider, served)
-        if response is None and request and self.terms("aliases", request.provider, (asked,)):
-            return request
-        return response or (request if request and served in request.names else None)
+        if found := self._resolve(self._call(request.host, served, request.name.region)):
+            return found
+        if requested and (served in requested.names or aliased):
+            return requested
+        return None
+
+    def chosen(self, provider: str | None, text: str, region: str | None = None) -> Match | None:
+        """What a name in the price file means. It is the user's own choice, so any host may answer."""
+        text = text.lower()
+        for host in provider, None:
+            if found := self._known(self._call(host, text, region)):
+                return replace(found, assumed=found.assumed - {"provider"})
+        return None
 
     def terms(self, kind: str, provider: str | None, names: tuple[str, ...]) -> list[Term]:
-        """The price file's blocks for the first of these names that has any."""
-        for name in names:
-            named = self._terms.get((kind, name), ())
-            if found := [term for term in named if term.get("provider", provider) == provider]:
-                return sorted(found, key=lambda term: ("provider" in term, term.get("since", "")))
-        return []
+        """The price file's blocks for any of these names, the most specific and latest last."""
+        found: list[Term] = []
+        for name in reversed(dict.fromkeys(names)):
+            named = [t for t in self._terms.get((kind, name), ()) if t.get("provider", provider) == provider]
+            found += sorted(named, key=lambda term: ("provider" in term, term.get("since", "")))
+        return found
 
-    def known_names(self, provider: str | None) -> dict[str, str]:
-        """Every name that this provider, or any maker if it is unknown, might have meant, with its id."""
-        makers = [maker for _, maker in self._naming["makers"]]
-        sellers = self._sellers(provider) if provider in self._providers else makers
-        return {name: id for seller in reversed(sellers) for name, id in self._index(seller).names.items()}
-
-    def _named(self, provider: str | None, text: str, region: str | None = None) -> Match | None:
-        route, name = self._route(provider, text)
-        name = replace(name, region=name.region or region)
-        names = (text, *(spelling for spelling, versionless in spellings(name.text) if not versionless))
-        if aliases := self.terms("aliases", route, names) or self.terms("aliases", provider, names):
-            found = self.listed(route, aliases[-1]["model"].lower(), name.region, trusted=True)
-            return found and replace(found, names=(text, *found.names))
-        return self.listed(provider, text, region)
-
-    def listed(
-        self, provider: str | None, text: str, region: str | None = None, *, trusted: bool = False
-    ) -> Match | None:
-        """As `match`, without aliases. A `trusted` name is the user's own choice, so never a guess."""
-        route, name = self._route(provider, text)
-        name = replace(name, region=name.region or region)
-        names = (text, *(spelling for spelling, versionless in spellings(name.text) if not versionless))
-        found = self._sold_by(provider, Name(text, region=region)) if route != provider else None
-        found = found or self._inferred(provider, route, name, text, trusted)
-        if found and (found.provider in (provider, route) or not self.terms("models", route, names)):
-            return replace(found, names=(*names, *found.names))
-        for owner in route, provider:
-            if own := self.terms("models", owner, names):
-                return Match(owner, own[-1]["name"], None, names)
-        return None
+    def _call(self, provider: str | None, text: str, region: str | None = None) -> _Call:
+        host, name = self._route(provider, text)
+        return _Call(provider, text, host, replace(name, region=name.region or region))
 
     def _route(self, provider: str | None, text: str) -> tuple[str | None, Name]:
         """Prefixes such as `bedrock/` name the host, unless the provider already does so reliably."""
-        open_to_change = provider not in self._providers or provider in self._naming["protocols"]
-        if provider and re.search(self._naming["self_hosted"], provider):
-            open_to_change = False
-        if prefixed := _PREFIX.fullmatch(text):
+        name, relays = parse(text), self._relays(provider)
+        while not name.host and (prefixed := _PREFIX.fullmatch(name.text)):
             prefix = self.provider(prefixed[1])
-            is_host = prefix in self._providers or re.search(self._naming["self_hosted"], prefix or "")
-            # Bedrock ids and Ollama tags end in `:0` or `:8b`, which is no prefix.
-            if (is_host or prefix is None) and not prefixed[2][0].isdigit() and not parse(text).host:
-                if prefix in (None, provider):
-                    return self._route(provider, prefixed[2])
-                if open_to_change:
-                    return self._route(prefix, prefixed[2])
-        name = parse(text)
-        return (name.host if name.host and open_to_change else provider), name
+            if relays and (prefix in self.catalogue or self.self_hosted(prefix)):
+                provider, relays = prefix, self._relays(prefix)
+            elif prefix not in (None, provider):
+                break
+            name = parse(prefixed[2])
+            if name.text.startswith(f"{prefixed[1]}/"):
+                break  # the repeat is part of the model's id
+        return (name.host if name.host and relays else provider), name
 
-    def _inferred(
-        self, provider: str | None, route: str | None, name: Name, text: str, trusted: bool
-    ) -> Match | None:
-        """The entry at the host, else at the model's maker where that is no guess."""
-        open_weights = not trusted and re.search(self._naming["open_weights"], name.text)
-        if found := self._sold_by(route, name):
-            if route == provider or not open_weights or route != self._maker(name.text):
-                return found
-            # `deepseek/…` is as likely to name the weights as the host.
-            return found.assuming("provider") if provider is None else None
-        if route and not trusted and re.search(self._naming["self_hosted"], route):
+    def _resolve(self, call: _Call) -> Match | None:
+        if alias := self._alias(call):
+            found = self.chosen(call.host, alias["model"], call.name.region)
+            return found and found.also_called((call.text,))
+        return self._known(call)
+
+    def _alias(self, call: _Call) -> Term | None:
+        aliases = self.terms("aliases", call.host, call.names) or self.terms(
+            "aliases", call.provider, call.names
+        )
+        return aliases[-1] if aliases else None
+
+    def _known(self, call: _Call) -> Match | None:
+        """The host's entry, else the user's own model, else the maker's entry."""
+        if found := self._at_host(call):
+            return found.also_called(call.names)
+        maker = self._maker(call.name.text) if call.host is None else None
+        for owner in call.host, call.provider:
+            if own := self.terms("models", owner, call.names):
+                listed = self.catalogue.find(maker, call.name)
+                return (
+                    listed.also_called(call.names)
+                    if listed
+                    else Match(owner, own[-1]["name"], None, call.names)
+                )
+        if found := self._at_maker(call):
+            return found.also_called(call.names)
+        own = self.terms("models", maker, call.names)
+        return Match(maker, own[-1]["name"], None, call.names) if own else None
+
+    def _at_host(self, call: _Call) -> Match | None:
+        # What looks like a prefix may be part of the provider's own id for the model.
+        whole = parse(call.text)
+        found = self.catalogue.find(call.provider, whole) if whole.text != call.name.text else None
+        if found or (found := self.catalogue.find(call.host, call.name)):
+            return self._with_doubts(call, found)
+        publisher, bare = self._route(None, call.name.text)
+        if publisher in self.catalogue.sellers(call.host) + self._naming["publishers"]:
+            found = self.catalogue.find(call.host, replace(bare, region=call.name.region))
+        return found and self._with_doubts(call, found)
+
+    def _with_doubts(self, call: _Call, found: Match) -> Match | None:
+        """Refuse or mark an entry whose provider may not be the one that served the call."""
+        stated = found.provider == call.provider
+        if not self._is_open(call):
+            unknown_host = call.provider is not None and call.provider not in self.catalogue
+            return found.assuming("provider") if unknown_host else found
+        if stated or found.provider not in self._naming["publishers"]:
+            return found.assuming("provider") if found.resold or self._relays(found.provider) else found
+        return found.assuming("provider") if call.provider is None and not _is_free(found) else None
+
+    def _at_maker(self, call: _Call) -> Match | None:
+        """Only a model that nobody else can host has its maker's price whoever passes the call on."""
+        relayed = self._relays(call.host) or call.host in self._naming["routers"]
+        if not relayed or (call.host and self._is_open(call)):
             return None
-        relays = route not in self._providers or route in self._naming["protocols"] + self._naming["routers"]
-        if not trusted and (not relays or (open_weights and route is not None)):
-            return self._resold(route, name)
-        maker, bare = self._route(None, name.text)
-        found = self._sold_by(maker or self._maker(bare.text), replace(bare, region=name.region))
-        for router in self._naming["routers"]:
-            if found is None and "/" in text and not open_weights:
-                found = self._sold_by(router, Name(text))
-                found = found and found.assuming("provider")
-        return found.assuming("provider") if found and not trusted and (route or open_weights) else found
+        maker, bare = self._route(None, call.name.text)
+        found = self.catalogue.find(maker or self._maker(bare.text), replace(bare, region=call.name.region))
+        if found and not call.host:
+            return self._with_doubts(call, found)
+        if not found and "/" in call.text and not self._is_open(call):
+            offers = (self.catalogue.find(router, Name(call.text)) for router in self._naming["routers"])
+            found = next(filter(None, offers), None)
+        return found and found.assuming("provider")
 
-    def _resold(self, provider: str | None, name: Name) -> Match | None:
-        """`anthropic/claude-…` at a host that resells Anthropic's models."""
-        maker, bare = self._route(None, name.text)
-        if provider in self._providers and maker in self._sellers(provider) and bare.text != name.text:
-            return self._sold_by(provider, replace(bare, region=name.region))
-        return None
+    def _relays(self, provider: str | None) -> bool:
+        """Whether a call with this provider may well have been served by another."""
+        unknown = provider not in self.catalogue and not self.self_hosted(provider)
+        return unknown or provider in self._naming["protocols"]
+
+    def self_hosted(self, provider: str | None) -> bool:
+        return re.search(self._naming["self_hosted"], provider or "") is not None
+
+    def _is_open(self, call: _Call) -> bool:
+        return re.search(self._naming["open_weights"], call.name.text) is not None
 
     def _maker(self, name: str) -> str | None:
         return _first_match(self._naming["makers"], name)
 
-    def _sellers(self, provider: str) -> list[str]:
-        resold = self._providers[provider].get("resells", [])
-        return [provider, *(seller for seller in resold if seller in self._providers)]
 
-    def _sold_by(self, provider: str | None, name: Name) -> Match | None:
-        if provider is None or provider not in self._providers:
-            return None
-        if provider == "aws":
-            return self._on_bedrock(name)
-        for seller in self._sellers(provider):
-            if model := self._find(seller, name.text) or self._find(seller, f"{seller}/{name.text}"):
-                entry = self._providers[seller]["models"][model]
-                return Match(provider, model, entry, (model.lower(),), name.region, seller != provider)
-        return None
-
-    def _on_bedrock(self, name: Name) -> Match | None:
-        everywhere, regional = self._find("aws", f"global.{name.text}"), self._find("aws", name.text)
-        model = (everywhere or regional) if name.region == "global" else regional
-        if model is None:
-            return None
-        found = Match("aws", model, self._providers["aws"]["models"][model], (model.lower(),))
-        # A bare name in a response does not say which profile was called, and GovCloud has its own rates.
-        unsure = {None: everywhere and not name.host, "global": not everywhere, "us-gov": True}
-        return found.assuming("region") if unsure.get(name.region) else found
-
-    def _find(self, provider: str, name: str) -> str | None:
-        index = self._index(provider)
-        for spelling, versionless in spellings(name):
-            if model := (index.stems if versionless else index.names).get(spelling):
-                return model
-        return None
-
-    def _index(self, provider: str) -> _Index:
-        if provider not in self._indexes:
-            # Reversed, so that the first entry to claim a name keeps it.
-            entries = list(reversed(self._providers[provider]["models"].items()))
-            stems = {stem: model for model, entry in entries for stem in entry.get("stems", ())}
-            names = {name: model for model, entry in entries for name in entry.get("names", ())}
-            ids = {model.lower(): model for model, _ in entries}
-            self._indexes[provider] = _Index(stems | names | ids, stems)
-        return self._indexes[provider]
+def _is_free(match: Match) -> bool:
+    return match.entry is not None and match.entry["prices"][-1]["rates"].get("input") == "0"
 
 
 def _first_match(patterns: list[list[str]], name: str) -> str | None:

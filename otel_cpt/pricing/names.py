@@ -14,6 +14,8 @@ BEDROCK_VENDOR = re.compile(
 )
 _BEDROCK_ARN = re.compile(r"^arn:aws[\w-]*:bedrock:[^/]*:(?:foundation-model|inference-profile)/")
 _GOOGLE_PATH = re.compile(r"^(?:projects/[^/]+/locations/([^/]+)/)?(publishers/[^/]+/)?models/")
+# LiteLLM's `bedrock/us-east-1/…` and `azure/eu/…`, once the provider is taken off.
+_REGION_PATH = re.compile(r"^(?:(us-gov|[a-z]{2})-[a-z]+-\d|(us|eu|global))/")
 _CONTEXT = re.compile(r"\[\d+[km]\]$")
 _FINE_TUNE = re.compile(r"^(ft:[^:]+):.*")
 _REVISION = re.compile(r"(?:[-@]00\d|@latest|@default)$")
@@ -33,12 +35,15 @@ def parse(name: str) -> Name:
     name = _CONTEXT.sub("", name)
     if path := _GOOGLE_PATH.match(name):
         return Name(name[path.end() :], "google" if path[1] or path[2] else None, path[1])
+    region = None
+    if path := _REGION_PATH.match(name):
+        name, region = name[path.end() :], path[1] or path[2]
     name = _BEDROCK_ARN.sub("", name)
     if profile := BEDROCK_PROFILE.match(name):
         return Name(name[profile.end() :], "aws", profile[1])
-    if BEDROCK_VENDOR.match(name):
-        return Name(name, "aws")
-    return Name(name, "google" if name.startswith("claude") and "@" in name else None)
+    if BEDROCK_VENDOR.match(name) or re.match(r"arn:aws[\w-]*:bedrock:", name):
+        return Name(name, "aws", region)
+    return Name(name, "google" if name.startswith("claude") and "@" in name else None, region)
 
 
 def spellings(name: str) -> Iterator[tuple[str, bool]]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from datetime import UTC, date, datetime, timedelta
+import re
+from datetime import date, datetime, timedelta
 from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import Path
@@ -11,14 +12,13 @@ import pyarrow as pa
 
 from otel_cpt.errors import InputError
 from otel_cpt.pricing import billing
-from otel_cpt.pricing.document import FORMAT, RATES, TOKEN_RATES, Document, serialise
+from otel_cpt.pricing.document import FORMAT, Custom, Document, serialise
 from otel_cpt.pricing.matching import Matcher
 from otel_cpt.pricing.names import LONGEST, parse
-from otel_cpt.pricing.tariff import Tariff
+from otel_cpt.pricing.tariff import EPOCH, Tariff, since_epoch
 
 STALE_AFTER = timedelta(days=60)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ROWS_AT_ONCE = 1 << 17
+_ROWS_AT_ONCE = 1 << 18
 
 
 class PriceTable:
@@ -37,7 +37,7 @@ class PriceTable:
 
     @classmethod
     def loads(cls, content: bytes) -> "PriceTable":
-        """Read what `dumps` wrote. Files from users go through `price_file.read`, which checks them."""
+        """Read what `dumps` wrote. Files from users go through `sources.read`, which checks them."""
         document = json.loads(content)
         if document["format"] != FORMAT:
             raise InputError(f"this price table has format {document['format']}; upgrade otel-cpt to read it")
@@ -46,9 +46,17 @@ class PriceTable:
     def __reduce__(self) -> tuple[object, tuple[bytes]]:
         return PriceTable.loads, (self._content,)
 
+    def with_terms(self, custom: Custom | None) -> "PriceTable":
+        """The same list prices under these terms from a price file, or under none."""
+        document = self.document.copy()
+        document.pop("custom", None)
+        if custom:
+            document["custom"] = custom
+        return PriceTable(document)
+
     def price(self, calls: pa.Table, at: datetime | None = None) -> pa.Table:
         """The cost of each call, row for row, at the rates of its start or of the date `at`."""
-        time = None if at is None else _since_epoch(at) // timedelta(microseconds=1)
+        time = None if at is None else since_epoch(at) // timedelta(microseconds=1)
         starts = range(0, max(len(calls), 1), _ROWS_AT_ONCE)
         return pa.concat_tables(
             billing.price(calls.slice(start, _ROWS_AT_ONCE), self.tariff, time) for start in starts
@@ -67,15 +75,12 @@ class PriceTable:
     ) -> dict[str, float] | None:
         """USD per million tokens of every class, then any fees per thousand and rate per hour."""
         tariff = self.tariff(provider, model, None, service_tier, speed, region)
-        since = _since_epoch(at)
-        card = tariff.card(since.days, since.seconds // 60, input_tokens) if tariff else None
-        if card is None:
-            return None
-        return {name: float(card.rate(name)) for name in RATES if name in TOKEN_RATES or name in card.rates}
+        card = tariff and tariff.card_at(at, input_tokens)
+        return card.listing() if card else None
 
     def rate_changes(self, provider: str | None, model: str | None) -> list[date]:
         """The UTC dates, past and announced, on which a model's standard rates change."""
-        tariff = self.tariff(provider, model, None, None, None, None)
+        tariff = self.tariff(provider, model)
         if tariff is None:
             return []
 
@@ -84,12 +89,14 @@ class PriceTable:
             cards = (tariff.card(day, minute, size) for minute in (0, *tariff.minutes) for size in sizes)
             return [card and card.rates for card in cards]
 
-        return [_EPOCH.date() + timedelta(day) for day in tariff.days if rates_on(day) != rates_on(day - 1)]
+        return [EPOCH.date() + timedelta(day) for day in tariff.days if rates_on(day) != rates_on(day - 1)]
 
     def suggest(self, provider: str | None, model: str | None) -> str | None:
         """The entry that an unpriced name most resembles. For people to confirm; never used to price."""
-        name = parse((model or "")[:LONGEST].strip().lower()).text
-        for names in map(self.matcher.known_names, (self.matcher.provider(provider), None)):
+        name, host = parse((model or "")[:LONGEST].strip().lower()).text, self.matcher.provider(provider)
+        if self.matcher.self_hosted(host):
+            return None
+        for names in map(self.matcher.catalogue.known_names, (host, None)):
             contained = [known for known in names if len(known) > 4 and known in name]
             close = get_close_matches(name.rpartition("/")[2], names, n=1, cutoff=0.8)
             if best := max(contained, key=len, default=None) or next(iter(close), None):
@@ -111,10 +118,10 @@ class PriceTable:
         self,
         provider: str | None,
         model: str | None,
-        request_model: str | None,
-        service_tier: str | None,
-        speed: str | None,
-        region: str | None,
+        request_model: str | None = None,
+        service_tier: str | None = None,
+        speed: str | None = None,
+        region: str | None = None,
     ) -> Tariff | None:
         match = self.matcher.match(provider, model, request_model)
         if match is None:
@@ -141,9 +148,6 @@ def builtin_table() -> PriceTable:
     return PriceTable.loads(Path(__file__).with_name("builtin.json").read_bytes())
 
 
-def _since_epoch(time: datetime) -> timedelta:
-    return time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH
-
-
 def _release(source: str) -> list[int]:
-    return [int(part) for part in source.removeprefix("genai-prices-").split(".") if part.isdigit()]
+    release = re.match(r"genai-prices-(\d+(?:\.\d+)+)", source)
+    return [int(part) for part in release[1].split(".")] if release else []

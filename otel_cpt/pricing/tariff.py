@@ -4,18 +4,17 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
 from functools import lru_cache
 
-from otel_cpt.pricing.document import TOKEN_RATES, Price, Provider, Rate, Term
-from otel_cpt.pricing.matching import Match
+from otel_cpt.pricing.catalogue import Match
+from otel_cpt.pricing.document import RATES, TOKEN_RATES, Price, Provider, Rate, Term
 
 Rates = dict[str, Fraction]
 
-_EPOCH = date(1970, 1, 1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STANDARD = {"", "default", "standard", "standard_only", "auto", "normal", "on_demand", "unspecified", "none"}
-_BATCH = {"batches": "batch"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +26,10 @@ class Card:
 
     def rate(self, name: str) -> Fraction:
         return _effective(self.rates, name)
+
+    def listing(self) -> dict[str, float]:
+        """For display: every token rate, then any fees."""
+        return {name: float(self.rate(name)) for name in RATES if name in TOKEN_RATES or name in self.rates}
 
 
 class Tariff:
@@ -44,20 +47,25 @@ class Tariff:
         tier, speed, region = ((value or "").strip().lower() for value in served)
         self._prices = match.entry["prices"] if match.entry else []
         # A reseller has the maker's standard rates, but tiers of its own.
-        self._tiers = match.entry.get("tiers", {}) if match.entry and not match.resold else {}
+        self.tiers = match.entry.get("tiers", {}) if match.entry and not match.resold else {}
         self._assumed = set(match.assumed)
         self._tier = self._choose_tier(tier, speed)
         self._uplift = self._choose_uplift(match.region or region)
 
-        prices = [*self._prices, *self._tiers.get(self._tier, ())]
-        terms_ = [*self._negotiated, *self._discounts]
-        dates = [price.get("since") for price in prices]
-        dates += [day for term in terms_ for day in (term.get("since"), term.get("until"))]
+        prices = [*self._prices, *self.tiers.get(self._tier, ())]
+        dated: list[Price | Term] = [*prices, *self._negotiated, *self._discounts]
+        dates = [day for each in dated for day in (each.get("since"), each.get("until"))]
         rates = [*(price["rates"] for price in prices), *(term["rates"] for term in self._negotiated)]
         self.days = sorted({day_number(day) for day in dates if day})
         self.minutes = sorted({minute for price in prices for minute in price.get("minutes", ())})
         self.sizes = sorted({size for each in rates for size in _sizes(each.values())})
         self._cards: dict[tuple[int, int, int], Card | None] = {}
+
+    @property
+    def definition(self) -> object:
+        """Everything that the rates are worked out from, for comparing two tables."""
+        rules = {key: value for key, value in self._provider.items() if key not in ("models", "resells")}
+        return self._prices, self.tiers, self._negotiated, self._discounts, rules
 
     def card(self, day: int, minute: int, size: int) -> Card | None:
         """None when the table has no token or hourly rate for that day."""
@@ -66,14 +74,18 @@ class Tariff:
             self._cards[key] = self._card(day, minute, size)
         return self._cards[key]
 
+    def card_at(self, at: datetime, size: int = 0) -> Card | None:
+        elapsed = since_epoch(at)
+        return self.card(elapsed.days, elapsed.seconds // 60, size)
+
     def _choose_tier(self, tier: str, speed: str) -> str:
         tier = tier.removeprefix("service_tier_").removeprefix("on_demand_")
-        asked = [_BATCH.get(name, name) for name in dict.fromkeys((tier, speed)) if name not in _STANDARD]
+        asked = [name for name in dict.fromkeys((tier, speed)) if name not in _STANDARD]
         synonyms = self._provider.get("tier_synonyms", {})
         if len({frozenset((name, synonyms.get(name))) for name in asked}) > 1:
             self._assumed.add("service_tier")
         candidates = [*asked, *(synonyms[name] for name in asked if name in synonyms)]
-        return next((name for name in candidates if name in self._tiers), asked[0] if asked else "")
+        return next((name for name in candidates if name in self.tiers), asked[0] if asked else "")
 
     def _choose_uplift(self, region: str) -> Fraction:
         uplift = self._provider.get("uplift")
@@ -105,15 +117,15 @@ class Tariff:
         """The tier's rates, and whether the table lists them."""
         if not self._tier:
             return standard, True
-        prices = self._tiers.get(self._tier, [])
+        prices = self.tiers.get(self._tier, [])
         if current := [price for price in prices if _applies(price, day, minute)]:
             rates = dict(standard)
             for price in reversed(current):
                 rates |= _at_size(price["rates"], size)
             return rates, True
-        if dated := [day_number(price["since"]) for price in prices if "since" in price]:
+        starts = [day_number(price["since"]) for price in prices if "since" in price]
+        if starts and day < (first := min(starts)):
             # Tiers are older than the table's record of them: keep the earliest known proportions.
-            first = min(dated)
             then = self._standard(first, minute, size)
             in_tier, _ = self._in_tier(then, first, minute, size)
             return {name: rate * _ratio(in_tier, then, name) for name, rate in standard.items()}, False
@@ -143,23 +155,29 @@ class Tariff:
         return rates
 
 
+def since_epoch(time: datetime) -> timedelta:
+    """A time with no zone is in UTC."""
+    return time.replace(tzinfo=time.tzinfo or UTC) - EPOCH
+
+
 @lru_cache(maxsize=4096)
 def day_number(day: str) -> int:
-    return (date.fromisoformat(day) - _EPOCH).days
+    return (date.fromisoformat(day) - EPOCH.date()).days
 
 
 def _applies(price: Price, day: int, minute: int) -> bool:
     if "minutes" in price:
         start, end = price["minutes"]
         return (minute - start) % 1440 < (end - start) % 1440
-    return "since" not in price or day >= day_number(price["since"])
+    return _covers(price, day)
+
+
+def _covers(dated: Price | Term, day: int) -> bool:
+    return day_number(dated.get("since", "0001-01-01")) <= day < day_number(dated.get("until", "9999-12-31"))
 
 
 def _in_force(terms: Sequence[Term], day: int) -> Term | None:
-    for term in reversed(terms):
-        if day_number(term.get("since", "0001-01-01")) <= day < day_number(term.get("until", "9999-12-31")):
-            return term
-    return None
+    return next((term for term in reversed(terms) if _covers(term, day)), None)
 
 
 def _sizes(rates: Iterable[Rate]) -> set[int]:

@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from otel_cpt.arrays import values_of
+
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
@@ -12,7 +14,7 @@ class Usage:
     """Columns are read only if something was sent in them, as most are null on most traffic."""
 
     def __init__(self, calls: pa.Table) -> None:
-        self._calls = calls
+        self._calls, self._columns = calls, set(calls.column_names)
         fresh, read, write = (self.count(name) for name in ("fresh_input", "cache_read", "cache_write"))
         self.input = fresh + read + write
         self.requests = self.count("requests")
@@ -36,17 +38,15 @@ class Usage:
         """Nulls become 0."""
         if not self._sent(column):
             return np.zeros(len(self._calls), np.int64)
-        counts: Integers = self._calls[column].cast(pa.int64()).fill_null(0).to_numpy()
-        return counts
+        return values_of(self._calls[column].cast(pa.int64()), 0)
 
     def missing(self, column: str) -> Flags:
         if not self._sent(column):
             return np.ones(len(self._calls), np.bool_)
-        missing: Flags = self._calls[column].is_null().to_numpy()
-        return missing
+        return values_of(self._calls[column].is_null())
 
     def _sent(self, column: str) -> bool:
-        return column in self._calls.schema.names and self._calls[column].null_count < len(self._calls)
+        return column in self._columns and self._calls[column].null_count < len(self._calls)
 
     def _carve(self, part: str, whole: str, count: Integers | None = None) -> None:
         """Move a part out of the quantity that includes it. A part is never larger than its whole."""
