@@ -8,8 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, Secret, SecretStr, field_validator, model_validator
 
-from otel_cpt.alerting.alert import KINDS, NOTICES, Alert
-from otel_cpt.alerting.settings import AlertSettings
+from otel_cpt.alerting.alert import KINDS, NOTICES, Alert, known_kinds
 from otel_cpt.errors import UsageError
 from otel_cpt.settings import Section
 
@@ -43,7 +42,7 @@ class Hook(Section):
     @field_validator("kinds")
     @classmethod
     def _known_kinds(cls, kinds: frozenset[str] | None) -> frozenset[str] | None:
-        return kinds and AlertSettings._known_kinds(kinds)
+        return kinds and known_kinds(kinds)
 
     @model_validator(mode="after")
     def _usable_secret(self) -> Self:

@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING
 
 from otel_cpt.alerting import senders
 from otel_cpt.alerting.alert import Alert, State
@@ -17,9 +16,7 @@ from otel_cpt.alerting.messages import Message, TrialAlert
 from otel_cpt.alerting.senders import DeliveryError
 from otel_cpt.jobs import Job
 from otel_cpt.store import outbox as table
-
-if TYPE_CHECKING:
-    from otel_cpt.store import Ledger
+from otel_cpt.store.ledger import Ledger, Statement
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +34,7 @@ _RESEND_RESOLVED = timedelta(minutes=5)
 _ORPHAN_LIFE = timedelta(days=7)
 
 
-def enqueue(hooks: Sequence[Hook], alerts: Iterable[Alert], now: datetime) -> list[table.Statement]:
+def enqueue(hooks: Sequence[Hook], alerts: Iterable[Alert], now: datetime) -> list[Statement]:
     """Statements for the transaction that records these alerts' new states."""
     return [
         table.insertion(_new_id(), hook.name, alert.id, json.dumps(alert.to_json(), allow_nan=False), now)
@@ -47,7 +44,7 @@ def enqueue(hooks: Sequence[Hook], alerts: Iterable[Alert], now: datetime) -> li
     ]
 
 
-def deliver(ledger: "Ledger", hooks: Sequence[Hook], now: datetime) -> dict[str, str]:
+def deliver(ledger: Ledger, hooks: Sequence[Hook], now: datetime) -> dict[str, str]:
     """Send all that is due. Returns, for each hook that is left with something to hear, the reason."""
     failures = {}
     for hook in hooks:
@@ -82,7 +79,7 @@ def send_test(hooks: Sequence[Hook]) -> dict[str, str | None]:
     return results
 
 
-def jobs(ledger: "Ledger", hooks: Sequence[Hook]) -> list[Job]:
+def jobs(ledger: Ledger, hooks: Sequence[Hook]) -> list[Job]:
     """A job for each hook, so that a slow one delays no other."""
     for hook in hooks:
         hook.check_complete()
@@ -91,7 +88,7 @@ def jobs(ledger: "Ledger", hooks: Sequence[Hook]) -> list[Job]:
 
 
 class _Courier:
-    def __init__(self, ledger: "Ledger", hook: Hook) -> None:
+    def __init__(self, ledger: Ledger, hook: Hook) -> None:
         self._ledger = ledger
         self._hook = hook
         self._started = False
@@ -108,7 +105,7 @@ class _Courier:
             _resend(self._ledger, self._hook, now)
 
 
-def _drain(ledger: "Ledger", hook: Hook, now: datetime, limit_s: float = math.inf) -> None:
+def _drain(ledger: Ledger, hook: Hook, now: datetime, limit_s: float = math.inf) -> None:
     deadline = time.monotonic() + limit_s
     while time.monotonic() < deadline and (row := table.next_due(ledger, hook.name, now)):
         alert = Alert.from_json(json.loads(row["alert"]))
@@ -130,14 +127,14 @@ def _retry_s(error: DeliveryError, tries: int) -> float:
     return max(min(2.0 ** min(tries, 20), longest), min(error.retry_after_s, _REJECTED_RETRY_S))
 
 
-def _resend(ledger: "Ledger", hook: Hook, now: datetime) -> None:
+def _resend(ledger: Ledger, hook: Hook, now: datetime) -> None:
     """Alertmanager forgets its alerts when it restarts, and expects to be told again."""
     alerts = map(Alert.from_row, table.announced_alerts(ledger, now - _RESEND_RESOLVED))
     if wanted := [alert for alert in alerts if hook.wants(alert)]:
         senders.to_alertmanager(hook, wanted, now)
 
 
-def _drop_orphans(ledger: "Ledger", hooks: Sequence[Hook], now: datetime) -> None:
+def _drop_orphans(ledger: Ledger, hooks: Sequence[Hook], now: datetime) -> None:
     names = {hook.name for hook in hooks}
     for row in table.backlog(ledger):
         if row["hook"] not in names:

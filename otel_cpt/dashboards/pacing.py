@@ -1,9 +1,9 @@
 """Keeping repeated work within a share of one core, however large the store grows."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from time import process_time
 
 _BURST_S = 0.5
 
@@ -22,9 +22,9 @@ class CpuBudget:
     def spending(self, now: datetime) -> Iterator[None]:
         # DuckDB works on threads of its own, so this charges the whole process's time. That includes
         # ingest, which makes the work yield when the server is busy.
-        before = time.process_time()
+        before = process_time()
         try:
             yield
         finally:
-            cost = timedelta(seconds=(time.process_time() - before) / self._share)
+            cost = timedelta(seconds=(process_time() - before) / self._share)
             self._paid_off_at = max(self._paid_off_at, now) + cost
