@@ -5,7 +5,8 @@ for rows in table.read({"day": Kind.TIME, "cost_usd": Kind.MONEY}):
     rows.reject(pc.less(rows["cost_usd"], 0), "is negative", "cost_usd")
 """
 
+from otel_cpt.importers.choices import Notation
 from otel_cpt.importers.tables.header import Header
-from otel_cpt.importers.tables.table import Kind, Notation, Rows, Table, open_table
+from otel_cpt.importers.tables.table import Kind, Rows, Table, open_table
 
 __all__ = ["Header", "Kind", "Notation", "Rows", "Table", "open_table"]

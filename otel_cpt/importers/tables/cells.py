@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from otel_cpt.reports.spreadsheet import unguarded
+
 _NO_VALUE = pa.array(["n/a", "#n/a", "na", "<na>", "nan", "nat", "null", "none", "\\n", "-", "–", "—", "?"])
 
 
@@ -31,8 +33,7 @@ def to_text(cells: pa.Array) -> pa.Array:
         text = pc.replace_substring_regex(text, r'^ +"([^"]*)"$', r"\1")
     text = pc.utf8_trim_whitespace(text)
     if pc.any(pc.starts_with(text, "'")).as_py():
-        # The apostrophe that keeps a spreadsheet from running a cell as a formula.
-        text = pc.replace_substring_regex(text, r"^'([=+\-@])", r"\1")
+        text = unguarded(text)
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.utf8_normalize(text, "NFC")
     return blank_where(pc.equal(text, ""), text)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC
 from enum import Enum, auto
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt.errors import InputError
+from otel_cpt.importers.choices import Notation
 from otel_cpt.importers.tables import numbers, times
 from otel_cpt.importers.tables.cells import BadCell, blank_where, refuse, to_text, to_value
 from otel_cpt.importers.tables.header import Header, squash
@@ -27,15 +27,6 @@ class Kind(Enum):
     COUNT = auto()  # int64, never negative
     TIME = auto()  # timestamp[us] in UTC
     RAW = auto()  # as stored: nested in Parquet, JSON text in JSON
-
-
-@dataclass(frozen=True)
-class Notation:
-    """What a table may leave unclear. When None, its own cells must settle it."""
-
-    decimal: str | None = None  # "." or ","
-    date_order: str | None = None  # "dmy" or "mdy"
-    timezone: tzinfo = UTC  # of times that have no offset
 
 
 class Rows:
