@@ -5,10 +5,12 @@ import io
 import itertools
 import json
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
@@ -126,3 +128,34 @@ def send(ledger, **bodies):
     from otel_cpt.receiver.decode import decode
 
     ledger.append([decode(signal, [body], ledger.rules()).observations for signal, body in bodies.items()])
+
+
+def rows(ledger, sql):
+    """A query's rows as tuples, with money as floats."""
+    found = zip(*(column.to_pylist() for column in ledger.query(sql).columns), strict=True)
+    return [tuple(float(value) if isinstance(value, Decimal) else value for value in row) for row in found]
+
+
+def point(name, value, at, attributes=(), *, start=0, cumulative=True, count=None):
+    """A metric with one data point: a sum, or with `count` a histogram."""
+    labels = {
+        "gen_ai.provider.name": "anthropic",
+        "gen_ai.request.model": "claude-sonnet-5",
+        **dict(attributes),
+    }
+    data = {
+        "start_time_unix_nano": nanos(start),
+        "time_unix_nano": nanos(at),
+        "attributes": key_values(labels),
+    }
+    data |= {"as_int": value} if count is None else {"sum": value, "count": count}
+    series = {"aggregation_temporality": 2 if cumulative else 1, "data_points": [data]}
+    return {"name": name, "sum" if count is None else "histogram": series}
+
+
+def metrics(points, resource=(), scope="test"):
+    sent = {
+        "resource": resource_of(resource),
+        "scope_metrics": [{"scope": {"name": scope}, "metrics": points}],
+    }
+    return ExportMetricsServiceRequest(resource_metrics=[sent]).SerializeToString()

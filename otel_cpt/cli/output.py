@@ -8,21 +8,14 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+from otel_cpt.wording import dollars as dollars
+
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def plain(text: object) -> str:
     """Text with control characters spelled out, so that it cannot drive a terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
-
-
-def dollars(amount: float | Decimal | None) -> str:
-    """An amount for people: cents from $10 up, and three significant digits at least below."""
-    if amount is None:
-        return "-"
-    size = abs(float(amount))
-    digits = f"{size:,.2f}" if size >= 10 or size == 0 else f"{size:.4f}" if size >= 0.01 else f"{size:.6f}"
-    return f"{'-' if amount < 0 else ''}${digits}"
 
 
 def to_json(document: object, indent: int | None = 2) -> str:

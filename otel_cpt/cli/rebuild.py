@@ -3,6 +3,7 @@
 import argparse
 
 from otel_cpt.cli import options, output
+from otel_cpt.wording import dollars
 
 _TOTALS = """SELECT (SELECT count(*) FROM attempts) AS attempts,
     coalesce(sum(coalesce(requests, 1)) FILTER (kind = 'model'), 0)::BIGINT AS model_calls,
@@ -24,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
         output.print_json({"before": before, "after": after})
     else:
         rows = [
-            (name, f"{totals['attempts']:,}", f"{totals['model_calls']:,}", output.dollars(totals["spend"]))
+            (name, f"{totals['attempts']:,}", f"{totals['model_calls']:,}", dollars(totals["spend"]))
             for name, totals in (("Before", before), ("After", after))
         ]
         output.print_table(["", "Attempts", "Model calls", "Spend"], rows)

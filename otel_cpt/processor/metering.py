@@ -60,7 +60,7 @@ def _increments(points: Frame, since: Array) -> tuple[Frame, Array, Array]:
     # A counter that falls has restarted, even if its start time does not say so.
     follows &= value >= np.roll(value, 1)
     value, count = (now - np.where(follows, np.roll(now, 1), 0) for now in (value, count))
-    rows = np.flatnonzero((points.end >= since) & (value > 0))
+    rows = np.flatnonzero((points.end >= since) & (value > 0) & points.each(lambda r: bool(r.measures), bool))
     return points.take(rows), value[rows], count[rows]
 
 

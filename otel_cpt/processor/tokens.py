@@ -66,9 +66,8 @@ def classify(frame: Frame, sent: dict[str, Array]) -> Usage:
     cache, excess = read + write, total - given - output
     has_input, has_output = (~np.isnan(sent.get(name, absent)) for name in ("input", "output"))
 
-    cache_apart = (given < cache) | _decided(
-        frame, "input_includes_cache", otherwise=(excess == cache) | (excess == cache + reasoning)
-    )
+    total_adds_cache = (excess == cache + reasoning) | ((excess == cache) & (output >= reasoning))
+    cache_apart = (given < cache) | _decided(frame, "input_includes_cache", otherwise=total_adds_cache)
     processed = given + cache * cache_apart
     reasoning_apart = (output < reasoning) | _decided(
         frame, "output_includes_reasoning", otherwise=total - processed - output >= reasoning

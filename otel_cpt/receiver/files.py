@@ -9,7 +9,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, get_args
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -20,7 +20,7 @@ from otel_cpt.receiver.allowlist import AllowList
 from otel_cpt.receiver.compression import decompress
 from otel_cpt.receiver.decode import MAX_REQUEST_BYTES, Decoded, decode, decode_parsed
 from otel_cpt.receiver.otlp_json import load_json, parse_documents, signals_in
-from otel_cpt.receiver.wire import Signal
+from otel_cpt.receiver.wire import Signal, signal_of
 
 MAX_MESSAGE_BYTES = 8 * MAX_REQUEST_BYTES
 _GROUP_BYTES = 4 * 2**20
@@ -83,7 +83,7 @@ def _decode_file(path: Path, allowed: AllowList) -> Iterator[Decoded]:
             if group[0][1].startswith(b"{"):
                 yield from _decode_json(group, allowed)
             else:
-                yield from _decode_protobuf([body for _, body in group], path, allowed)
+                yield from _decode_protobuf([body for _, body in group], allowed)
 
 
 def _bounded(message: bytes) -> bytes:
@@ -146,21 +146,6 @@ def _decode_json(messages: list[tuple[int, bytes]], allowed: AllowList) -> list[
         raise InputError(f"line {messages[0][0]}: {error}" if messages[0][0] > 1 else str(error)) from error
 
 
-def _decode_protobuf(bodies: list[bytes], path: Path, allowed: AllowList) -> list[Decoded]:
-    """Protobuf does not name its message, but the signals' field 1 differs in type: at most one fits."""
-    signals: list[Signal] = sorted(get_args(Signal), key=lambda signal: signal[:3] not in path.name.lower())
-    fallback, errors = None, []
-    for signal in signals:
-        try:
-            decoded = decode(signal, bodies, allowed)
-        except InputError as error:
-            errors.append(error)
-            continue
-        if any(receipt.accepted for receipt in decoded.receipts):
-            return [decoded]
-        fallback = fallback or decoded
-    if fallback:
-        return [fallback]
-    if len(bodies) > 1:
-        return [decoded for body in bodies for decoded in _decode_protobuf([body], path, allowed)]
-    raise errors[0]
+def _decode_protobuf(bodies: list[bytes], allowed: AllowList) -> Iterator[Decoded]:
+    for signal, alike in itertools.groupby(bodies, signal_of):
+        yield decode(signal, list(alike), allowed)

@@ -5,13 +5,15 @@ costs nothing. Text is declared as bytes: a prompt that is not valid UTF-8 must 
 Field names are those of OTLP/JSON, so that both encodings give one schema.
 """
 
+import itertools
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal
 
 import ptars
 import pyarrow as pa
-from google.protobuf import descriptor_pb2, descriptor_pool
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
 
 from otel_cpt.errors import InputError
 
@@ -51,6 +53,11 @@ _MESSAGES = {
     "ScopeMetrics": "scope=1:bytes metrics=2:*Metric",
     "ResourceMetrics": "resource=1:bytes scopeMetrics=2:*ScopeMetrics",
     "metrics": "resourceMetrics=1:*ResourceMetrics",
+    # The three signals nest alike.
+    "ProbeRecord": "name=1:bytes start=7:fixed64 end=8:fixed64",
+    "ProbeScope": "records=2:*ProbeRecord",
+    "ProbeResource": "scopes=2:*ProbeScope",
+    "Probe": "resources=1:*ProbeResource",
 }
 
 
@@ -62,6 +69,18 @@ def parse_protobuf(signal: Signal, bodies: Sequence[bytes]) -> pa.Array:
         raise InputError(f"not an OTLP {signal} request in protobuf: {error}") from error
 
 
+def signal_of(body: bytes) -> Signal:
+    """Protobuf does not name its message, but only a span has these times, and only a metric such a name."""
+    try:
+        probe = _probe().FromString(body)
+    except DecodeError as error:
+        raise InputError(f"not an OTLP request in protobuf: {error}") from error
+    records = [scope.records for sent in probe.resources for scope in sent.scopes]
+    if any(record.start or record.end for record in itertools.chain(*records)):
+        return "traces"
+    return "metrics" if any(record.name for record in itertools.chain(*records)) else "logs"
+
+
 @cache
 def request_field(signal: Signal) -> pa.Field:
     """The name and type of what `parse_protobuf` returns."""
@@ -70,14 +89,22 @@ def request_field(signal: Signal) -> pa.Field:
 
 @cache
 def _handler(signal: Signal) -> Any:
+    return ptars.HandlerPool([_file()]).get_for_message(_file().message_types_by_name[signal])
+
+
+@cache
+def _probe() -> Any:
+    return message_factory.GetMessageClass(_file().message_types_by_name["Probe"])
+
+
+@cache
+def _file() -> Any:
     file = descriptor_pb2.FileDescriptorProto(name="trimmed.proto", package="trimmed", syntax="proto3")
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
         for declaration in fields.split():
             _declare(message, declaration)
-    pool = descriptor_pool.DescriptorPool()
-    descriptor = pool.AddSerializedFile(file.SerializeToString())
-    return ptars.HandlerPool([descriptor]).get_for_message(descriptor.message_types_by_name[signal])
+    return descriptor_pool.DescriptorPool().AddSerializedFile(file.SerializeToString())
 
 
 def _declare(message: descriptor_pb2.DescriptorProto, declaration: str) -> None:

@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, measured on demand: `python -m benchmarks.NAME`."""
