@@ -1,0 +1,1 @@
+"""Providers' bills, their reconciliation with the ledger, and exports for other tools."""
