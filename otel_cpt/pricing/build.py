@@ -186,7 +186,7 @@ def _names(provider: str, model: Any) -> Entry:
     """Loose rules become stems, which take a version suffix and nothing else."""
     found: dict[str, set[str]] = {"names": set(), "stems": set()}
     for clause, literal in [*_literals(model["match"]), ("equals", model["id"].lower())]:
-        exact = clause in ("equals", "ends_with")
+        exact = clause in ("equals", "ends_with") or literal.endswith("@")
         name = literal.strip("/-@:") if clause != "equals" else literal
         found["names" if exact else "stems"].update(_bedrock_names(name) if provider == "aws" else [name])
     found["names"] -= {*found["stems"], model["id"].lower()}

@@ -8,6 +8,7 @@ from otel_cpt.pricing.document import RATES
 from otel_cpt.pricing.table import PriceTable
 
 Model = tuple[str | None, str]
+Kind = Literal["added", "removed", "changed"]
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Change:
 
     provider: str | None
     model: str
-    change: Literal["added", "removed", "changed"]
+    change: Kind
     before: dict[str, float] | None
     after: dict[str, float] | None
 
@@ -66,16 +67,16 @@ def models(table: PriceTable) -> list[Model]:
 
 
 def between(old: PriceTable, new: PriceTable, at: datetime) -> list[Change]:
+    if old.sha256 == new.sha256:
+        return []
     changes = []
-    for provider, model in (
-        sorted({*models(old), *models(new)}, key=_order) if old.sha256 != new.sha256 else ()
-    ):
-        was, now = (table.tariff(provider, model) for table in (old, new))
+    for provider, model in sorted({*models(old), *models(new)}, key=_order):
+        was, now = old.tariff(provider, model), new.tariff(provider, model)
         if (was and was.definition) != (now and now.definition):
-            rates = old.rates(provider, model, at), new.rates(provider, model, at)
-            changes.append(
-                Change(provider, model, "changed" if was and now else "added" if now else "removed", *rates)
-            )
+            cards = (tariff.card_at(at) if tariff else None for tariff in (was, now))
+            before, after = (card.listing() if card else None for card in cards)
+            kind: Kind = "changed" if was and now else "added" if now else "removed"
+            changes.append(Change(provider, model, kind, before, after))
     return changes
 
 

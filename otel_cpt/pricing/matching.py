@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from otel_cpt.pricing.catalogue import Catalogue, Match
 from otel_cpt.pricing.document import Document, Term
@@ -20,7 +21,7 @@ class _Call:
     host: str | None  # the provider, once prefixes and the form of the name are taken into account
     name: Name
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return self.text, *(each for each, versionless in spellings(self.name.text) if not versionless)
 

@@ -19,7 +19,9 @@ _REGION_PATH = re.compile(r"^(?:(us-gov|[a-z]{2})-[a-z]+-\d|(us|eu|global))/")
 _CONTEXT = re.compile(r"\[\d+[km]\]$")
 _FINE_TUNE = re.compile(r"^(ft:[^:]+):.*")
 _REVISION = re.compile(r"(?:[-@]00\d|@latest|@default)$")
-_VERSION = re.compile(r"(?::\d+k?|-v\d+|-latest|-preview|-exp|-customtools|-\d\d-(?:20)?\d\d|-\d{4})$")
+_VERSION = re.compile(r"(?::\d|:\d+k|-v\d+|-latest|-\d\d-(?:20)?\d\d|-\d{4})$")
+# Only these families publish previews at the price of the model itself.
+_PREVIEW = re.compile(r"^((?:gemini|computer-use|gpt-.*(?:audio|realtime)).*)-(?:preview|exp|customtools)$")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ def spellings(name: str) -> Iterator[tuple[str, bool]]:
             name = _REVISION.sub("", name)
         elif _VERSION.search(name):
             name, versionless = _VERSION.sub("", name), True
+        elif preview := _PREVIEW.match(name):
+            name, versionless = preview[1], True
         else:
             return
     yield name, versionless

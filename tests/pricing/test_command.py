@@ -1,14 +1,18 @@
 """`otel-cpt prices` on a real store."""
 
 import json
+from importlib.metadata import version
 
 import pytest
 
-from otel_cpt.pricing import builtin_table
+from otel_cpt.pricing import PriceTable, builtin_table
 from otel_cpt.store import open_ledger
 from tests.support import attempt, chat, cli, send, traces
 
 HALF = '[[discount]]\npercent = 50\n\n[[alias]]\nname = "team-prod"\nmodel = "claude-opus-5"\n'
+# Anthropic's models alone, which keeps each comparison quick.
+ANTHROPIC = {"anthropic": builtin_table().document["providers"]["anthropic"]}
+SMALL = PriceTable(builtin_table().document | {"source": "small", "providers": ANTHROPIC})
 
 
 @pytest.fixture
@@ -16,6 +20,7 @@ def store(tmp_path):
     """One call of $0.03, and one to a name that is not in the table."""
     spans = attempt("a", "pass")
     with open_ledger(tmp_path / "store", create=True) as ledger:
+        ledger.pin(SMALL)
         send(ledger, traces=traces([*spans, chat(spans[0], model="team-prod", at=2)]))
     (tmp_path / "half.toml").write_text(HALF)
     return tmp_path / "store"
@@ -31,7 +36,7 @@ def spend(store, *arguments):
 
 def test_show_lists_the_pin_and_the_models_in_use(store):
     shown = run(store, "prices", "show")
-    assert shown["sha256"] == shown["pins"][0]["sha256"] == builtin_table().sha256
+    assert [pin["sha256"] for pin in shown["pins"]] == [builtin_table().sha256, shown["sha256"]]
     assert [(each["model"], each["rates"] and each["rates"]["input"]) for each in shown["models"]] == [
         ("claude-sonnet-5", 2),
         ("team-prod", None),
@@ -59,22 +64,28 @@ def test_diff_and_repricing_leave_the_store_alone(store):
         (0.03, 1),
         (pytest.approx(0.0525), 0),
     ]
-    first = diff["changes"][0]
-    assert (first["in_use"], first["change"], first["after"]["input"]) == (True, "added", 2.5)
+    assert [
+        (each["model"], each["change"], each["after"]["input"], each["in_use"])
+        for each in diff["changes"][:3]
+    ] == [
+        ("team-prod", "added", 2.5, True),
+        ("claude-sonnet-5", "changed", 1, True),
+        ("claude-2", "changed", 4, False),
+    ]
     assert spend(store, "--prices", store.parent / "half.toml") == pytest.approx(0.0525)
     assert spend(store) == 0.03
 
 
 def test_a_pin_reprices_the_store_and_earlier_pins_stay_usable(store):
     pinned = run(store, "prices", "pin", store.parent / "half.toml")
-    assert (pinned["pin"], pinned["changed"], spend(store)) == (2, True, pytest.approx(0.0525))
+    assert (pinned["pin"], pinned["changed"], spend(store)) == (3, True, pytest.approx(0.0525))
     assert run(store, "report")["prices"]["sha256"] == pinned["sha256"]
-    for name in "1", builtin_table().version, builtin_table().sha256[:8]:
+    for name in "2", "small", SMALL.sha256[:8]:
         assert spend(store, "--prices", name) == pytest.approx(0.03)
 
     again = run(store, "prices", "pin", store.parent / "half.toml")
-    assert (again["pin"], again["changed"]) == (2, False)
-    assert "Pinned as 3" in cli("prices", "pin", "1", "--data", store).out
+    assert (again["pin"], again["changed"]) == (3, False)
+    assert "Pinned as 4" in cli("prices", "pin", "2", "--data", store).out
     assert spend(store) == 0.03
 
 
@@ -88,18 +99,17 @@ def feed(store, snapshot):
 def test_update_takes_newer_list_prices_and_keeps_the_users_terms(store):
     (store.parent / "deal.toml").write_text("[[discount]]\npercent = 10")
     run(store, "prices", "pin", store.parent / "deal.toml")
-    run(store, "prices", "update")
-    assert spend(store) == pytest.approx(0.027)
     older = cli("prices", "update", feed(store, "20240101"), "--data", store)
     assert older.code == 1 and "is older than the pinned" in older.err
     assert run(store, "prices", "update", feed(store, "20991231"))["version"].endswith("2099-12-31+deal")
     assert spend(store) == pytest.approx(0.054)
 
 
-def test_a_stale_pin_is_pointed_out(store):
+def test_a_stale_pin_is_pointed_out_and_updated(store):
     run(store, "prices", "pin", feed(store, "20240101"))
     assert run(store, "prices", "show")["stale"] is True
     assert "Stale: " in cli("prices", "show", "--data", store).out
+    assert run(store, "prices", "update")["version"] == f"genai-prices-{version('genai-prices')}"
 
 
 @pytest.mark.parametrize(
@@ -115,4 +125,4 @@ def test_the_pinned_table_stays_when_another_is_refused(store, monkeypatch, name
     (store.parent / "bad.toml").write_text("[[discount]]\npercent = -5")
     refused = cli("prices", "pin", name, "--data", store)
     assert refused.code == code and message in refused.err
-    assert len(run(store, "prices", "show")["pins"]) == 1
+    assert len(run(store, "prices", "show")["pins"]) == 2

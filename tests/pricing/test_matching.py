@@ -45,6 +45,7 @@ def test_claude_is_anthropics_under_its_own_name_or_a_frameworks(provider):
         ("groq.chat", "openai/gpt-oss-120b", ("groq", "openai/gpt-oss-120b")),
         ("gcp.gen_ai", "models/gemini-2.5-pro", ("google", "gemini-2.5-pro")),
         ("gcp.vertex.agent", "gemini-2.0-flash-001", ("google", "gemini-2.0-flash")),
+        ("openai", "computer-use-preview-2025-03-11", ("openai", "computer-use")),
         ("gemini", "gemini-2.5-pro-preview-05-06", ("google", "gemini-2.5-pro")),
         (
             None,
@@ -104,6 +105,8 @@ def test_an_inferred_host_or_region_is_recorded(provider, model, expected):
         ("anthropic", "claude-sonnet-4-55"),
         ("anthropic", "claude-sonnet-4-9"),
         ("anthropic", "claude-opus-5-7"),
+        ("anthropic", "claude-sonnet-4-5-preview"),
+        ("anthropic", "claude-sonnet-5-v2"),
         ("anthropic", "my-claude-sonnet-5"),
         ("anthropic", "acme/claude-sonnet-5"),
         ("openai", "gpt-5-nano-turbo"),
