@@ -1,0 +1,20 @@
+"""A store's observations, in the form in which another store takes them."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from otel_cpt.observations import SCHEMA, Observations
+from otel_cpt.store.local import Store
+
+_ROWS = 100_000
+
+
+def observations_of(store: Store) -> Iterator[Observations]:
+    with store.reading() as cursor:
+        shapes = dict(cursor.execute("SELECT shape, description FROM shapes").fetchall())
+        keys = Counter(dict(cursor.execute("SELECT key, seen FROM attribute_keys").fetchall()))
+        for rows in cursor.sql("FROM observations UNION ALL FROM metric_points").to_arrow_reader(_ROWS):
+            yield Observations(pa.table(rows).select(SCHEMA.names).cast(SCHEMA), shapes, keys)
+            keys = Counter()
