@@ -104,8 +104,7 @@ def _in_blocks(columns: Floats, seed: int) -> Floats:
     if size <= BLOCKS:
         return columns
     # Drawn independently: blocks of equal size would need a shuffle, which is ten times slower.
-    block = np.random.default_rng(seed).integers(BLOCKS, size=size)
-    block[:BLOCKS] = np.arange(BLOCKS)
+    block = np.append(np.arange(BLOCKS), np.random.default_rng(seed).integers(BLOCKS, size=size - BLOCKS))
     centre = columns.mean(axis=1, keepdims=True)
     # Centring keeps the unequal sizes of the blocks from adding variance.
     sums = np.stack([np.bincount(block, column, BLOCKS) for column in columns - centre])

@@ -29,7 +29,8 @@ def chain_costs(cost: Floats, passed: Bools, opens_repeat: Bools) -> Floats:
     opens[:1] = True
     opens[1:] |= passed[:-1]
     chain = np.cumsum(opens) - 1
-    return np.bincount(chain, cost).astype(float)[chain[passed]]
+    totals: Floats = np.bincount(chain, cost).astype(float)[chain[passed]]
+    return totals
 
 
 def log_ratio(sums: Floats) -> tuple[Floats, Floats]:

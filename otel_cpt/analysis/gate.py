@@ -159,10 +159,10 @@ def _detectable(sides: Pair) -> float | None:
     if not has_cpt_interval(sides):
         return None
     # Sides that agree on every task show no noise, yet the next run may differ by a pass.
-    error = 1 / min(np.count_nonzero(side.passed & side.costed) for side in sides.sides)
+    error = 1 / min(int((side.passed & side.costed).sum()) for side in sides.sides)
     if sides.baseline.cpt and sides.candidate.cpt:
         error = max(error, estimate(sides.cpt_columns, log_change)[1])
-    return math.expm1(detectable_effect(float(error), min(len(side.tasks) for side in sides.sides)))
+    return math.expm1(detectable_effect(error, min(len(side.tasks) for side in sides.sides)))
 
 
 def _needs(sides: Pair, effect: float, *, on_cost: bool) -> tuple[int | None, int | None]:

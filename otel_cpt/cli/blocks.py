@@ -3,10 +3,12 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from otel_cpt.cli.output import plain, print_table
+from rich.cells import cell_len
+
+from otel_cpt.cli.output import plain
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,10 @@ class Heading:
 
 @dataclass(frozen=True)
 class Table:
+    """The first column names the row; the others are figures."""
+
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]
-    text_columns: int = 1
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,34 @@ def _print_text(blocks: Iterable[Block]) -> None:
             print()
         spaced = not isinstance(block, Heading)
         if isinstance(block, Table):
-            print_table(block.headers, block.rows, block.text_columns)
+            print("\n".join(_table_lines(block, width)))
         elif isinstance(block, Bullets):
             for item in block.items:
                 print(_wrapped(item, width, "- "))
         else:
             print(_wrapped(block.text if isinstance(block, Heading) else block, width))
+
+
+def _cells(table: Table) -> list[list[str]]:
+    return [["-" if cell is None else plain(cell) for cell in row] for row in (table.headers, *table.rows)]
+
+
+def _table_lines(table: Table, width: int) -> Iterator[str]:
+    """No figure or name is ever broken: a name that does not fit stands on a line above its figures."""
+    rows = _cells(table)
+    longest, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
+    figures_width = sum(widths) + 2 * len(widths)
+    room = min(longest, max(width - figures_width, 0))
+    above = None
+    for number, (name, *cells) in enumerate(rows):
+        if cell_len(name) > room:
+            if name != above:
+                yield from textwrap.wrap(name, width)
+            above, name = name, ""
+        figures = (" " * (size + 2 - cell_len(cell)) + cell for cell, size in zip(cells, widths, strict=True))
+        yield (name + " " * (room - cell_len(name)) + "".join(figures)).rstrip()
+        if not number:
+            yield "-" * (room + figures_width)
 
 
 def _has_content(block: Block) -> bool:
@@ -72,8 +97,8 @@ def _markdown(block: Block) -> str:
         return "\n".join(f"- {_escaped(item)}" for item in block.items)
     if isinstance(block, str):
         return _escaped(block)
-    rule = ["---" if index < block.text_columns else "---:" for index in range(len(block.headers))]
-    header, *rows = ([_escaped(cell) for cell in row] for row in (block.headers, *block.rows))
+    rule = ["---", *["---:"] * (len(block.headers) - 1)]
+    header, *rows = ([_escaped(cell) for cell in row] for row in _cells(block))
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
@@ -84,4 +109,4 @@ _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECA
 
 
 def _escaped(text: object) -> str:
-    return _LINKED.sub("&#8288;", _MARKUP.sub(r"\\\g<0>", "-" if text is None else plain(text)))
+    return _LINKED.sub("&#8288;", _MARKUP.sub(r"\\\g<0>", plain(text)))

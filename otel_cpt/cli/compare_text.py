@@ -119,14 +119,14 @@ def _frontier_table(points: list[Document]) -> Table:
     rows = [
         [
             point["config"],
-            "frontier" if point["on_frontier"] else point["dominated_by"] and f"< {point['dominated_by']}",
             dollars(point["cpt"]),
             dollar_range(point["cpt_ci"]),
             percent(point["success_rate"]),
+            "-" if point["cpt"] is None else "yes" if point["on_frontier"] else "no",
         ]
         for point in points
     ]
-    return Table(["config", "standing", "CPT", "95% interval", "success"], rows, text_columns=2)
+    return Table(["config", "CPT", "95% interval", "success", "on frontier"], rows)
 
 
 def footer(result: Document) -> Iterator[Block]:

@@ -60,7 +60,7 @@ def _sizes(groups: list[dict[str, Any]]) -> str:
         low, high = min(group[key] for group in groups), max(group[key] for group in groups)
         return ("" if low == high else f"{low:,} to ") + counted(high, noun)
 
-    return f"{span('tasks', 'task')} in a row, {span('repeats', 'repeat')} each"
+    return f"{span('tasks', 'task')}, {span('repeats', 'repeat')} of each"
 
 
 def _leak(leak: dict[str, Any] | None) -> str:

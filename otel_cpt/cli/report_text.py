@@ -117,7 +117,9 @@ _RISK: Columns = {
 _CPCT: Columns = {
     "level": lambda row: row["level"],
     "accepted": lambda row: percent(row["acceptance_rate"]),
-    **{name.upper(): lambda row, name=name: dollars(row[name]) for name in ("cpct", "qcpct", "tcpct")},  # type: ignore[misc]
+    "CPCT": lambda row: dollars(row["cpct"]),
+    "QCPCT": lambda row: dollars(row["qcpct"]),
+    "TCPCT": lambda row: dollars(row["tcpct"]),
     "capped": lambda row: dollars(row["capped_cost"]),
     "actual": lambda row: dollars(row["actual_cost"]),
 }

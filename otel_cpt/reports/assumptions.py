@@ -38,3 +38,6 @@ class Assumptions:
         for name in self.leak_rates:
             if configs and name is not None and name not in configs:
                 raise UsageError(f"a leak rate is given for the config {name!r}, which has no attempts here")
+
+
+NO_ASSUMPTIONS = Assumptions()

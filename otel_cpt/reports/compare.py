@@ -14,7 +14,7 @@ from otel_cpt.analysis.risk import Leak, break_even, risk_adjusted_cpt
 from otel_cpt.analysis.sample import Sample
 from otel_cpt.analysis.summary import tally
 from otel_cpt.errors import UsageError
-from otel_cpt.reports.assumptions import Assumptions
+from otel_cpt.reports.assumptions import NO_ASSUMPTIONS, Assumptions
 from otel_cpt.reports.baseline import Baseline
 from otel_cpt.reports.cautions import Caution
 from otel_cpt.reports.documents import document
@@ -31,7 +31,6 @@ MOVERS = 10
 NAMED = 1000
 """The most tasks that are named among those left out on a side. All are counted."""
 
-_NO_ASSUMPTIONS = Assumptions()
 _POINT = ("config", "tasks", "cpt", "cpt_ci", "success_rate", "success_rate_ci", "attempt_cost_mean")
 
 
@@ -43,7 +42,7 @@ def compare(
     *,
     paired: bool | None = None,
     resampling: Resampling = DEFAULT_RESAMPLING,
-    assumptions: Assumptions = _NO_ASSUMPTIONS,
+    assumptions: Assumptions = NO_ASSUMPTIONS,
     with_frontier: bool = True,
 ) -> Document:
     """One comparison for each task type and environment that both sides ran."""

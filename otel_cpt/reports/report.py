@@ -50,7 +50,7 @@ def report(views: Views, request: Request, now: datetime) -> Document:
     summed = totals(views, request.selection)
     priced = prices(views, now)
     figures = groups(views, request, now)
-    result = {"prices": priced, "totals": summed, "groups": figures}
+    result: Document = {"prices": priced, "totals": summed, "groups": figures}
     if spend := showback(views, request.selection, names, summed["metered_excess"], request.zone):
         result["showback"] = spend
     result["disclosure"] = _disclosure(views, request, figures)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from otel_cpt.analysis.arrays import Ints
+from otel_cpt.analysis.arrays import Bools, Ints
 from otel_cpt.analysis.risk import Leak
 from otel_cpt.analysis.sample import Sample
 from otel_cpt.reports.baseline import Baseline
@@ -31,7 +31,7 @@ class Side:
     leak: Leak | None
     ids: pa.ChunkedArray
 
-    def task_ids(self, tasks: Ints | slice, within: Sample | None = None) -> pa.ChunkedArray:
+    def task_ids(self, tasks: Ints | Bools | slice, within: Sample | None = None) -> pa.ChunkedArray:
         """The ids of the tasks at these positions, in the sample or in a part of it."""
         sample = self.sample if within is None else within
         return self.ids.take(sample.more["row"][sample.task_rows[tasks]])

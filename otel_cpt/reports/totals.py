@@ -85,7 +85,7 @@ def showback(
         keys[unit] = [windows[at].label if at >= 0 else None for at in index]
     names = [name for name in by if name in keys]
     lines = defaultdict(list)
-    for key, line in zip(zip(*map(keys.get, names), strict=True), table.to_pylist(), strict=True):  # type: ignore[arg-type]
+    for key, line in zip(zip(*(keys[name] for name in names), strict=True), table.to_pylist(), strict=True):
         lines[key].append(line)
     rows, total = [], Decimal(0)
     for key in sorted(lines, key=lambda key: [value or "" for value in key]):
