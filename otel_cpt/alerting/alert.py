@@ -28,6 +28,12 @@ NOTICES = frozenset({"price_change"})
 _TIMES = ("started_at", "updated_at", "fired_at", "resolved_at", "acknowledged_at")
 
 
+def known_kinds(kinds: frozenset[str]) -> frozenset[str]:
+    if unknown := kinds - KINDS.keys():
+        raise ValueError(f"{min(unknown)!r} is not a kind of alert; the kinds are {', '.join(KINDS)}")
+    return kinds
+
+
 class State(StrEnum):
     PENDING = "pending"
     """Evidence is building. Hooks are not told."""
@@ -52,7 +58,7 @@ class Alert:
     fired_at: datetime | None = None
     resolved_at: datetime | None = None
     resolution: str | None = None
-    """recovered, retired, rebaselined or expired."""
+    """recovered, retired, rebaselined, withdrawn (late data undid the evidence) or expired."""
     acknowledged_at: datetime | None = None
     summary: str = ""
     """What moved and by how much, in one sentence."""
