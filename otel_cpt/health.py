@@ -14,5 +14,7 @@ class Health:
     """Whole requests, by reason: damaged, too_large, busy, storage or unauthorized."""
     queued_bytes: int = 0
     """Received and not yet acknowledged."""
+    failing_jobs: set[str] = field(default_factory=set)
+    """The scheduled jobs whose last run failed."""
     storage_error: str | None = None
     """Why writes fail now; None while they work."""

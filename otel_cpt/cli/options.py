@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
+from otel_cpt.cli import output
 from otel_cpt.errors import UsageError
 
 if TYPE_CHECKING:
@@ -80,10 +81,10 @@ def open_source(args: argparse.Namespace) -> Iterator[Ledger]:
         return
     if args.data:
         raise UsageError("give files or --data, not both; `otel-cpt import` adds files to a store")
-    from otel_cpt.importers import import_files
+    from otel_cpt.importers import import_files, notes_of
 
     with temporary_ledger(config_of(args).rules()) as ledger:
-        import_files(ledger, args.files)
+        output.print_notes(notes_of(import_files(ledger, args.files)))
         yield ledger
 
 

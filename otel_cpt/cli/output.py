@@ -26,6 +26,11 @@ def print_json(document: object) -> None:
     print(to_json(document))
 
 
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"otel-cpt: {plain(note)}", file=sys.stderr)
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
     """The first `text_columns` are left-aligned and fold to fit; the others are figures."""
     from rich import box

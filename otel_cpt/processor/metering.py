@@ -20,11 +20,13 @@ def meter(points: Frame, since: Array, coverage: Coverage) -> tuple[Frame, Calls
     points, tokens, requests = _increments(points, since)
     points.unit = bucket_units(points.unit, points.end)
     exports = Groups(_exports(points))
-    sent = {}
-    for count in COUNTS:
-        if (adds := points.each(lambda reading, count=count: count in reading.measures, bool)).any():  # type: ignore[misc]
-            sent[count] = np.where(exports.any(adds), exports.sum(tokens * adds), np.nan)
-    is_input = points.each(lambda reading: "input" in reading.measures, bool)
+    adding = {name: _measuring(points, name) for name in COUNTS}
+    sent: dict[str, Array] = {
+        name: np.where(exports.any(adds), exports.sum(tokens * adds), np.nan)
+        for name, adds in adding.items()
+        if adds.any()
+    }
+    is_input = adding["input"]
     count = exports.sum(np.where(is_input, requests, 0))
 
     frame = points.take(exports.best(None, is_input.view(np.int8), points.span))
@@ -41,6 +43,10 @@ def meter(points: Frame, since: Array, coverage: Coverage) -> tuple[Frame, Calls
 
 def bucket_units(resources: Array, times: Array) -> Array:
     return mix(resources, times // BUCKET_NS)
+
+
+def _measuring(points: Frame, count: str) -> Mask:
+    return points.each(lambda reading: count in reading.measures, bool)
 
 
 def _increments(points: Frame, since: Array) -> tuple[Frame, Array, Array]:

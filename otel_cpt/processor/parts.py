@@ -116,12 +116,9 @@ class Parts:
         frame, groups = self._frame, self._groups
         outcome, grader = frame.text("outcome"), self._labels["graded_by"][self._rows]
         given, passed = outcome != 0, outcome == frame.code("pass")
-        for name, evaluation in frame.rules.evaluations.items():
-            scored = frame.each(lambda reading, name=name: reading.scored_by == name, bool)  # type: ignore[misc]
-            given, passed = (
-                given | scored,
-                passed | scored & (frame.number("evaluation_score") >= (evaluation.pass_score or 0)),
-            )
+        if frame.has("evaluation_score"):
+            needed = frame.each("pass_score", float)
+            given, passed = given | ~np.isnan(needed), passed | (frame.number("evaluation_score") >= needed)
         judging = self._labels["role"][self._rows] == frame.code("judge")
         rank = np.where(judging, GRADERS.index("judge"), GRADERS.index("verifier")).astype(np.int8)
         for index, name in enumerate(GRADERS):

@@ -1,5 +1,6 @@
 """What the rules make of one shape: where each field is, and how its counts relate."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -40,8 +41,8 @@ class Reading:
     whole: bool = False
     weight: float = 1.0
     flags: list[str] = field(default_factory=list)
-    scored_by: str | None = None
-    """The evaluation whose score is this record's verdict."""
+    pass_score: float = math.nan
+    """The least evaluation score that passes, where the score is this record's verdict."""
 
     input_includes_cache: bool | None = None
     output_includes_reasoning: bool | None = None
@@ -135,7 +136,7 @@ class Reader:
         if not outcome and (evaluation := self.rules.evaluations.get(name)):
             texts.setdefault("graded_by", evaluation.graded_by)
             if evaluation.pass_score is not None and "evaluation_score" in reading.numbers:
-                reading.scored_by = name
+                reading.pass_score = evaluation.pass_score
             elif label is not None:
                 outcome = "pass" if matches(str(label), evaluation.pass_labels) else "fail"
         if outcome and reading.kind != "metric":
@@ -170,8 +171,7 @@ def _locate_usage(
 ) -> None:
     keys: dict[str, Keys] = {}
     for dialect in dialects:
-        for name, more in dialect.keys.items():
-            keys[name] = keys.get(name, ()) + more
+        keys |= {name: keys.get(name, ()) + more for name, more in dialect.keys.items()}
     for name, candidates in keys.items():
         if name in COUNTS or name == "cost":
             if key := _first(candidates, numbers):

@@ -3,7 +3,7 @@
 import tomllib
 from functools import cache
 from importlib import resources
-from typing import Annotated, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import Field, NonNegativeFloat
 
@@ -130,7 +130,7 @@ def builtin_dialects() -> tuple[Dialect, ...]:
 
 
 class Rules(Section):
-    dialects: Annotated[tuple[Dialect, ...], Field(default_factory=builtin_dialects)]
+    dialects: tuple[Dialect, ...] = Field(default_factory=builtin_dialects)
     labels: Labels = Labels()
     evaluations: dict[str, Evaluation] = Field(default_factory=dict)
     costs: Costs = Costs()

@@ -28,8 +28,7 @@ class Usage:
     @property
     def known(self) -> Mask:
         """Zero in and zero out is no usage."""
-        known: Mask = self.classes.any(axis=0)
-        return known
+        return np.asarray(self.classes.any(axis=0))
 
     @property
     def processed_input(self) -> Array:
@@ -80,7 +79,7 @@ def classify(frame: Frame, sent: dict[str, Array]) -> Usage:
     as_input = embeddings | ~has_input | frame.each(lambda reading: reading.total_excess == "input", bool)
     fresh, thought = processed - cache + unaccounted * as_input, reasoning + unaccounted * ~as_input
     classes = np.stack([fresh, read, write, thought, produced - reasoning])
-    details = {name: sent[name] for name in ("cache_write_1h", *DETAILS) if name in sent}
+    details: dict[str, Array] = {name: sent[name] for name in ("cache_write_1h", *DETAILS) if name in sent}
     return Usage(classes, details, partial=(has_input != has_output) & ~embeddings & (total == 0))
 
 

@@ -60,7 +60,7 @@ class Entries:
             matches((value or b"").decode(errors="replace"), patterns)
             for value in values.dictionary.to_pylist()
         ]
-        return at[np.array(good, bool)[values.indices.to_numpy()]]
+        return at[np.array(good, bool)[values_of(values.indices)]]
 
     def numbers(self, at: Array, parse: Array) -> Array:
         """The values as floats: NaN for none, and INVALID for what is negative or no number.
@@ -70,7 +70,7 @@ class Entries:
         indices = pa.array(at)
         whole = self.values.field(2).take(indices)
         if not whole.null_count:
-            return np.maximum(whole.to_numpy(), INVALID)
+            return np.maximum(values_of(whole), INVALID)
         typed = pc.coalesce(whole.cast(pa.float64(), safe=False), self.values.field(3).take(indices))
         numbers = values_of(typed, INVALID).copy()
         if typed.null_count:

@@ -74,7 +74,7 @@ def _resources(signal: Signal, document: Json) -> list[Json]:
 
 
 def _list(holder: Json, names: tuple[str, ...]) -> list[Json]:
-    found = next((holder[name] for name in names if holder.get(name) is not None), [])
+    found: object = next((holder[name] for name in names if holder.get(name) is not None), [])
     if not isinstance(found, list):
         raise InputError(f"not an OTLP request in JSON: {names[0]} must be an array")
     return found
@@ -91,7 +91,9 @@ def _resource(sent: Json) -> bytes:
 
 
 def _scope(sent: Json) -> bytes:
-    return InstrumentationScope(name=sent.get("name"), version=sent.get("version")).SerializeToString()
+    return InstrumentationScope(
+        name=sent.get("name", ""), version=sent.get("version", "")
+    ).SerializeToString()
 
 
 def _attributes(holder: Json) -> list[Json]:

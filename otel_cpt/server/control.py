@@ -66,7 +66,7 @@ async def _answer(store: Store, request: web.BaseRequest) -> web.StreamResponse:
         return web.Response(status=404, text="the running `serve` is another version; restart it")
     try:
         # An import is all or nothing, so none of it is stored until all of it has arrived.
-        with tempfile.SpooledTemporaryFile(2**24, dir=store.directory) as spool:
+        with tempfile.SpooledTemporaryFile(2**24, dir=str(store.directory)) as spool:
             async for chunk in request.content.iter_any():
                 spool.write(chunk)
             spool.seek(0)

@@ -58,7 +58,7 @@ def _exporter(intake: Intake, signal: Signal, settings: ServerSettings, health: 
         try:
             with intake.admitting() as room:
                 room.expect(1)
-                if (body := await context.read()) is grpc.aio.EOF:  # type: ignore[attr-defined]
+                if (body := await context.read()) is grpc.aio.EOF:
                     raise InputError("the call has no request")
                 room.grow(len(body))
                 receipt = await intake.submit(signal, body)

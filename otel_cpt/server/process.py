@@ -69,7 +69,7 @@ def running(
         intake = stack.enter_context(
             closing(Intake(keeper, config.rules(), health, config.server.queue_mb << 20))
         )
-        stack.enter_context(scheduled(work if jobs else ()))
+        stack.enter_context(scheduled(work if jobs else (), health))
         on_grpc, on_http = stack.enter_context(
             _on_a_loop(_listening(store, intake, *addresses, config, health))
         )
