@@ -23,6 +23,6 @@ def jobs(store: "Store", data_dir: Path, settings: PublishSettings, health: Heal
         from otel_cpt.dashboards.metrics import Metrics
         from otel_cpt.dashboards.push import Pusher
 
-        pusher = Pusher(Metrics(store, settings, health), settings)
+        pusher = Pusher(Metrics(store, settings, health, wait_s=30), settings)
         found.append(Job("metrics push", settings.otlp_interval_s, pusher.push))
     return found

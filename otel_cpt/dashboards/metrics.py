@@ -48,6 +48,11 @@ class Metrics:
         scrape = _Scrape(self.samples(now or datetime.now(UTC)))
         return generate_latest(scrape) + generate_latest(PROCESS_COLLECTOR)
 
+    def close(self) -> None:
+        """Wait for readings in progress, so that the store can be closed."""
+        self._alerts.finish()
+        self._figures.finish()
+
     def _from_store(self, now: datetime) -> Iterator[Sample]:
         alerts, figures = self._alerts.latest, self._figures.latest
         if alerts is None:
@@ -93,6 +98,10 @@ class _Reading:
                 self._thread = threading.Thread(target=self._renew, args=(now,), name="metrics", daemon=False)
                 self._thread.start()
             return self._thread
+
+    def finish(self) -> None:
+        if self._thread:
+            self._thread.join()
 
     def _renew(self, now: datetime) -> None:
         try:

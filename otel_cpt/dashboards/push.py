@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from contextlib import closing
 from datetime import datetime
 from importlib.metadata import version
 
@@ -28,7 +29,8 @@ class Pusher:
         self._scope = InstrumentationScope("otel_cpt", version("otel-cpt"))
 
     def push(self, now: datetime) -> None:
-        found = self._metrics.samples(now)
+        with closing(self._metrics):
+            found = self._metrics.samples(now)
         now_ns = time.time_ns()
         metrics = [self._converted(metric, samples, now_ns) for metric, samples in found.items()]
         scoped = otlp.ScopeMetrics(self._scope, metrics, schema_url="")

@@ -69,7 +69,7 @@ def write_snapshot(store: Store, path: Path, now: datetime, stop: threading.Even
         # The inner guard keeps the store from taking a failure of the new file for one of its own.
         with store.reading() as source, _own_errors():
             for name, query in _COPIED.items():
-                _copy(source.execute(query).to_arrow_reader(_BATCH_ROWS), target, name, stop)
+                _copy(source.sql(query).to_arrow_reader(_BATCH_ROWS), target, name, stop)
             _copy(_prices(source, table, now).to_reader(), target, "prices", stop)
             ((tasks,),) = source.execute(
                 "SELECT sql FROM duckdb_views() WHERE view_name = 'tasks'"
