@@ -46,7 +46,8 @@ def _spend(document: Document) -> Iterator[Block]:
     yield f"{dollars(document['total'])} spent, with {calls} at the prices of {version}."
     for name, fault in {"unpriced_calls": "no price", "calls_without_usage": "no usage"}.items():
         if document[name]:
-            yield f"Not included: {counted(document[name], 'call')} with {fault}; `otel-cpt doctor` has the fix."
+            calls = counted(document[name], "call")
+            yield f"Not included: {calls} with {fault}; `otel-cpt doctor` has the fix."
     if len(document["tables"]) == 1:
         yield _table(document["by"], document["rows"])
         return
@@ -61,20 +62,17 @@ def _table(labels: list[str], rows: list[Document]) -> Table:
         "calls": ("calls", _count),
         "of it judge": ("judge_cost", dollars),
         "of it simulator": ("simulator_cost", dollars),
-        "reading its output (estimate)": ("reading_cost", dollars),
+        "reading (estimate)": ("reading_cost", dollars),
     }
     shown = {title: one for title, one in optional.items() if any(row.get(one[0]) for row in rows)}
 
     def cells(row: Document) -> list[str]:
         nameless = "(metered excess)" if "metered_excess" in row else "(none)"
         figures = [dollars(row["cost"]), percent(row["share"]), _count(sum(row["tokens"].values()) or None)]
-        return [
-            *(row[label] or nameless for label in labels),
-            *figures,
-            *(f(row[k]) for k, f in shown.values()),
-        ]
+        name = " / ".join(row[label] or nameless for label in labels)
+        return [name, *figures, *(show(row[key]) for key, show in shown.values())]
 
-    return Table([*map(_words, labels), "cost", "share", "tokens", *shown], [*map(cells, rows)], len(labels))
+    return Table([" / ".join(map(_words, labels)), "cost", "share", "tokens", *shown], [*map(cells, rows)])
 
 
 def _tools(tools: list[Document], *, sampled: bool = False) -> Iterator[Block]:
@@ -95,9 +93,11 @@ def _dearest(attempts: list[Document]) -> Iterator[Block]:
     if attempts:
         yield Heading("Dearest attempts (--attempt ID shows one call by call)")
         yield Table(
-            ["id", "task", "config", "outcome", "cost"],
-            [[a["id"], a["task_id"], a["config"], a["outcome"], dollars(a["agent_cost"])] for a in attempts],
-            text_columns=4,
+            ["task / config", "id", "outcome", "cost"],
+            [
+                [f"{a['task_id']} / {a['config']}", a["id"], a["outcome"], dollars(a["agent_cost"])]
+                for a in attempts
+            ],
         )
 
 
@@ -114,7 +114,7 @@ def _findings(group: Document) -> Iterator[str]:
     if floor := group["floor"]:
         bound = f", so savings elsewhere cannot take CPT below {dollars(floor['per_solved_task'])}"
         known = floor["per_solved_task"] is not None
-        yield f"Floor: {floor['stage']} is {percent(floor['share'])} of the cost{bound if known else ''}."
+        yield f"Floor: {floor['stage']} is {percent(floor['share'])} of agent cost{bound if known else ''}."
     for name in ("failures", "unverified", "retries"):
         if (part := group[name])["attempts"]:
             attempts = counted(part["attempts"], "attempt")
@@ -154,8 +154,8 @@ def _conditions(conditions: list[Document]) -> Iterator[Block]:
 def _what_if(result: Document) -> Iterator[Block]:
     yield Heading(f"What if (an estimate: {result['assumes']})")
     lines = [
-        f"{swap['label'].title()} {swap['value']} at the rates of {swap['to']}: {dollars(swap['cost'])} becomes "
-        f"{dollars(swap['cost_after'])} on {counted(swap['calls'], 'call')}"
+        f"{swap['label'].title()} {swap['value']} at the rates of {swap['to']}: {dollars(swap['cost'])} "
+        f"becomes {dollars(swap['cost_after'])} on {counted(swap['calls'], 'call')}"
         + (f", leaving out {swap['unpriced_calls']:,} unpriced." if swap["unpriced_calls"] else ".")
         for swap in result["swaps"]
     ]
@@ -172,7 +172,8 @@ def _savings(group: Document) -> Iterator[Block]:
         yield Heading(f"Largest savings for {_name(group)}, per solved task (they overlap)")
         yield Bullets(
             [
-                f"{dollars(one['per_solved_task'])} (estimate): {one['action']}, assuming that {one['assumes']}."
+                f"{dollars(one['per_solved_task'])} (estimate): {one['action']}, "
+                f"assuming that {one['assumes']}."
                 for one in group["savings"]
             ]
         )
@@ -189,7 +190,7 @@ def _attempt(attempt: Document) -> Iterator[Block]:
         f"{attempt['outcome']}, {cost}"
     )
     rows = [row for call in attempt["calls"] for row in _call(call)]
-    yield Table(["#", "call", "tokens", "× $/M", "= cost"], rows, text_columns=2)
+    yield Table(["call", "tokens", "× $/M", "= cost"], rows)
     yield from _tools(attempt["tools"])
 
 
@@ -200,27 +201,25 @@ def _call(call: Document) -> Iterator[list[object]]:
     about += ["cost as reported"] * (call["kind"] == "model" and call["cost_source"] == "reported")
     unknown = "unpriced" if call["has_usage"] else "no usage"
     cost = unknown if call["cost"] is None else dollars(call["cost"])
-    yield [call["number"], f"{call['started_at']:%H:%M:%S} {', '.join(about)}", "", "", cost]
+    yield [f"{call['number']}. {call['started_at']:%H:%M:%S} {', '.join(about)}", "", "", cost]
     for charge in call["charges"]:
         rate = None if charge["cost"] is None else f"{float(charge['usd_per_million']):.6g}"
         yield [
-            "",
-            f"  {_words(charge['token_class'])}",
+            f"    {_words(charge['token_class'])}",
             _count(charge["tokens"]),
             rate,
             dollars(charge["cost"]),
         ]
     if call["fees"]:
-        searches = f" for {call['searches']:,} searches" if call["searches"] else ""
-        yield ["", f"  fees{searches}", "", "", dollars(call["fees"])]
+        searches = f" (searches: {call['searches']:,})" if call["searches"] else ""
+        yield [f"    fees{searches}", "", "", dollars(call["fees"])]
     if call["added_input"]:
         source = f" after {call['after_tool']}" if call["after_tool"] else ""
         yield [
-            "",
-            f"  ({call['added_input']:,} new{source}, {counted(call['rereads'], 're-read')})",
+            f"    ({call['added_input']:,} new{source}; {counted(call['rereads'], 're-read')})",
             "",
             "",
             "",
         ]
     if call["assumptions"]:
-        yield ["", f"  (assumed: {_words(call['assumptions'].replace(',', ', '))})", "", "", ""]
+        yield [f"    (assumed: {_words(call['assumptions'].replace(',', ', '))})", "", "", ""]

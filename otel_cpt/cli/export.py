@@ -90,8 +90,8 @@ def _noted(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for batch in batches:
         if "BilledCost" in batch.column_names and (unknown := batch["ListCost"].null_count):
             print(
-                f"otel-cpt: the cost is unknown, and so empty, in {counted(unknown, 'row')}, which FOCUS tools "
-                "may refuse; `otel-cpt doctor` has the fix",
+                f"otel-cpt: the cost is unknown, and so empty, in {counted(unknown, 'row')}, which FOCUS "
+                "tools may refuse; `otel-cpt doctor` has the fix",
                 file=sys.stderr,
             )
         if written and sys.stderr.isatty():

@@ -41,13 +41,22 @@ def reconciliation_blocks(document: Document, everything: bool) -> Iterator[Bloc
             *([f"  {text}", _cents(totals[n])] for n, text in _CAUSES.items() if totals[n] or n in _ALWAYS),
         ],
     )
+    yield Table(
+        ["model", "invoice", "ledger", "gap"],
+        [
+            [row["model"] or "(no model)", *(_cents(row[name]) for name in ("invoice", "ledger", "gap"))]
+            for row in document["models"]
+        ],
+    )
     yield from _gaps(document["rows"], everything)
     if document["unmapped"]:
         yield Heading("Invoice lines that could not be mapped")
         yield Table(
-            ["line", "why", "cost"],
-            [[line["description"], line["reason"], _cents(line["cost"])] for line in document["unmapped"]],
-            text_columns=2,
+            ["line", "cost"],
+            [
+                [f"{one['description']} ({one['reason']})", _cents(one["cost"])]
+                for one in document["unmapped"]
+            ],
         )
     left = [f"{dollars(cost)} for {_LEFT_OUT[name]}" for name, cost in document["left_out"].items() if cost]
     yield Bullets(
@@ -73,29 +82,19 @@ def _gaps(rows: list[Document], everything: bool) -> Iterator[Block]:
     sizes = [_CENT if row["gap"] is None else max(abs(row.get(name, 0)) for name in _CAUSES) for row in rows]
     differing = sorted((at for at, size in enumerate(sizes) if size >= _CENT), key=lambda at: -sizes[at])
     shown = rows if everything else [rows[index] for index in sorted(differing[:_MOST_ROWS])]
-    yield Table(
-        ["day", "model", "class", "invoice", "ledger", "cause"],
-        [
-            [
-                row["day"],
-                row["model"],
-                row["token_class"],
-                _cents(row["invoice"]),
-                _cents(row["ledger"]),
-                _why(row),
-            ]
-            for row in shown
-        ],
-        text_columns=3,
-    )
+    yield Table(["day, model, class", "invoice", "ledger", "cause"], [_cells(row) for row in shown])
     if len(shown) < len(rows):
-        smaller = (
-            f" and {len(differing) - len(shown):,} differ by less" if len(differing) > len(shown) else ""
-        )
-        yield f"Of {len(rows):,} rows, {len(rows) - len(differing):,} agree to the cent{smaller}; --all prints them."
+        others = len(differing) - len(shown)
+        agree = f"{len(rows) - len(differing):,} of {len(rows):,} rows agree to the cent"
+        yield f"{agree}{f' and {others:,} more differ' if others else ''}; --all prints every row."
+
+
+def _cells(row: Document) -> list[str]:
+    name = " ".join(str(row[label]) for label in ("day", "model", "token_class") if row[label])
+    return [name, _cents(row["invoice"]), _cents(row["ledger"]), _why(row)]
 
 
 def _why(row: Document) -> str:
     causes = [name for name in _CAUSES if abs(row.get(name) or 0) >= _CENT]
-    short = {name: name.removesuffix("_difference").removesuffix("_excess") for name in causes}
-    return ", ".join(f"{short[name]} {_cents(row[name])}" if causes[1:] else short[name] for name in causes)
+    short = (name.removesuffix("_difference").removesuffix("_excess") for name in causes)
+    return ", ".join(short)

@@ -5,14 +5,14 @@ import pyarrow as pa
 from otel_cpt.store import Selection
 from otel_cpt.store.views import OUTPUT, PROCESSED, TOKENS, Views
 
-RUN_COLUMNS = """experiment_id run_id configuration_id vendor product_surface cli_version model reasoning_setting
-repository_hash task_prompt_hash condition started_at_utc elapsed_seconds exit_code root_agent_id
-total_agent_branches total_model_calls top_level_retries automatic_retries instruction_files instruction_bytes
-repository_rule_files repository_rule_bytes enabled_tools tool_schema_bytes history_turns history_bytes
-prompt_export_bytes raw_input_tokens raw_cache_read_tokens raw_cache_write_tokens raw_output_tokens
-raw_reasoning_tokens normalized_processed_input_tokens normalized_output_tokens reported_cost cost_currency
-cost_authority plan_usage_delta changed_files_count disallowed_changes test_command test_exit_code
-completion_checks_passed verified_completion raw_event_log_sha256 notes"""
+RUN_COLUMNS = """experiment_id run_id configuration_id vendor product_surface cli_version model
+reasoning_setting repository_hash task_prompt_hash condition started_at_utc elapsed_seconds exit_code
+root_agent_id total_agent_branches total_model_calls top_level_retries automatic_retries instruction_files
+instruction_bytes repository_rule_files repository_rule_bytes enabled_tools tool_schema_bytes history_turns
+history_bytes prompt_export_bytes raw_input_tokens raw_cache_read_tokens raw_cache_write_tokens
+raw_output_tokens raw_reasoning_tokens normalized_processed_input_tokens normalized_output_tokens
+reported_cost cost_currency cost_authority plan_usage_delta changed_files_count disallowed_changes
+test_command test_exit_code completion_checks_passed verified_completion raw_event_log_sha256 notes"""
 CALL_COLUMNS = """experiment_id run_id call_id parent_call_id agent_id parent_agent_id sequence_index model
 started_at_utc elapsed_seconds raw_input_tokens raw_cache_read_tokens raw_cache_write_tokens raw_output_tokens
 raw_reasoning_tokens reported_cost stop_reason error_type retry_of_call_id tool_calls_count"""
@@ -32,7 +32,7 @@ _AGENT_CALLS = "FROM costs WHERE kind = 'model' AND role = 'agent' AND attempt_i
 
 
 def _tokens(known: str, **more: str) -> dict[str, str]:
-    """Raw input is as the vendor counts it: without cached tokens at Anthropic and Bedrock, else with them."""
+    """Raw input is as the vendor counts it: with cached tokens, except at Anthropic and Bedrock."""
     exclusive = "vendor IN ('anthropic', 'aws') OR model ILIKE '%claude%'"
     counts = {
         "raw_input_tokens": f"CASE WHEN {exclusive} THEN fresh_input ELSE {PROCESSED} END",
@@ -86,12 +86,13 @@ def runs(views: Views, selection: Selection) -> pa.Table:
     return views.query(
         f"""WITH {_ALONE},
             models AS (
-                SELECT attempt_id, model, coalesce(priced_provider, provider) AS vendor, effort, agent, agent_depth,
-                       sum({TOKENS}) AS used, bool_and(cost_source = 'table') AS from_table,
+                SELECT attempt_id, model, coalesce(priced_provider, provider) AS vendor, effort, agent,
+                       agent_depth, sum({TOKENS}) AS used, bool_and(cost_source = 'table') AS from_table,
                        bool_and(requests NOTNULL) AS calls_counted
                 {_AGENT_CALLS.format(where=of_calls)} GROUP BY ALL),
             main AS (
-                SELECT attempt_id, unnest(arg_max({{'model': model, 'vendor': vendor, 'effort': effort}}, on_model)),
+                SELECT attempt_id,
+                       unnest(arg_max({{'model': model, 'vendor': vendor, 'effort': effort}}, on_model)),
                        min(agent) FILTER (agent_depth = 0) AS root_agent, count(DISTINCT agent) AS agents,
                        bool_and(from_table) AS from_table, bool_and(calls_counted) AS calls_counted
                 FROM (SELECT *, sum(used) OVER (PARTITION BY attempt_id, model) AS on_model FROM models)

@@ -64,7 +64,8 @@ def _slices(views: Views, table: str, selection: Selection, size: str = "1") -> 
         f"""WITH seconds AS (
                 SELECT date_trunc('second', started_at) AS second, sum({size}) AS size
                 FROM {table} WHERE started_at NOTNULL AND {where} GROUP BY ALL),
-            numbered AS (SELECT second, sum(size) OVER (ORDER BY second) // {ROWS_AT_ONCE} AS slice FROM seconds)
+            numbered AS (
+                SELECT second, sum(size) OVER (ORDER BY second) // {ROWS_AT_ONCE} AS slice FROM seconds)
             SELECT min(second) AS start FROM numbered GROUP BY slice ORDER BY start""",
         params,
     )["start"].to_pylist()

@@ -19,7 +19,7 @@ from otel_cpt.store.views import Row, Views
 def reconcile(
     views: Views, bills: Sequence[Bill], since: datetime | None = None, until: datetime | None = None
 ) -> Row:
-    """`since` and `until` are midnights in UTC. The invoice is the ledger, plus the causes, plus `unmapped`."""
+    """`since` and `until` are UTC midnights. The invoice is the ledger plus the causes and `unmapped`."""
     statement = _within(statement_of(bills), since, until)
     if not statement.periods:
         raise InputError("the billing files have no lines" + (" in that period" if since or until else ""))
@@ -32,11 +32,14 @@ def reconcile(
     for charge in statement.charges:
         sheet.add_charge(charge)
     rows, unmapped = sheet.rows(), _listed(sheet.unmapped)
-    totals = {name: sum((row[name] or 0 for row in rows), ZERO) for name in ("invoice", "ledger", *CAUSES)}
+    totals = _sums(rows)
     totals["unmapped"] = sum((line["cost"] or 0 for line in unmapped), ZERO)
     totals["invoice"] += totals["unmapped"]
-    totals["gap"] = totals["invoice"] - totals["ledger"]
-    totals["estimated"] = sum((row["estimated"] for row in rows), ZERO)
+    totals["gap"] += totals["unmapped"]
+    by_model = defaultdict(list)
+    for row in rows:
+        by_model[row["provider"], row["model"]].append(row)
+    models = [{"provider": key[0], "model": key[1], **_sums(own)} for key, own in by_model.items()]
     return {
         "prices": {"version": sheet.prices.version, "sha256": sheet.prices.sha256},
         "bills": [{"name": bill.name, "format": bill.format} for bill in bills],
@@ -46,11 +49,17 @@ def reconcile(
             for start, end in spans
         ],
         "totals": _rounded(totals),
+        "models": [_rounded(row) for row in sorted(models, key=lambda row: -row["invoice"])],
         "rows": [_rounded(row) for row in rows],
         "unmapped": unmapped,
         "left_out": _rounded(sheet.left_out),
         "notes": [*statement.notes, *_notes(rows, sheet.calls_without_usage)],
     }
+
+
+def _sums(rows: list[Row]) -> Row:
+    amounts = ("invoice", "ledger", "gap", *CAUSES, "estimated")
+    return {name: sum((row[name] for row in rows if row["invoice"] is not None), ZERO) for name in amounts}
 
 
 def _within(statement: Statement, since: datetime | None, until: datetime | None) -> Statement:

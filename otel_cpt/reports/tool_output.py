@@ -27,12 +27,14 @@ _OF_ATTEMPTS = f"""
 WITH strides AS (
     SELECT task_type, config, environment,
            CASE WHEN sum(sum(model_calls)) OVER () <= {{budget}} THEN 1
-                ELSE greatest(1, ceil(sum(model_calls) * count(*) OVER () / {{budget}})) END::UBIGINT AS stride
+                ELSE greatest(1, ceil(sum(model_calls) * count(*) OVER () / {{budget}})) END::UBIGINT
+               AS stride
     FROM attempts WHERE NOT control AND {{where}} GROUP BY task_type, config, environment),
 chosen AS (
     SELECT attempt_id, stride, CASE WHEN costed THEN weight ELSE 0 END AS cpt_weight
     FROM (SELECT * FROM attempts WHERE NOT control AND {{where}}) a JOIN strides s
-      ON a.task_type = s.task_type AND a.config = s.config AND a.environment IS NOT DISTINCT FROM s.environment
+      ON a.task_type = s.task_type AND a.config = s.config
+     AND a.environment IS NOT DISTINCT FROM s.environment
     WHERE hash(attempt_id) % stride = 0)
 SELECT task_type, config, environment, stride::DOUBLE AS stride, cpt_weight,
        hash(attempt_id, {CONVERSATION}) AS conversation, {_COLUMNS}

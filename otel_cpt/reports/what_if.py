@@ -30,7 +30,7 @@ _USAGE = (
 _CALLS = f"""
 SELECT {", ".join([*GROUP, *_USAGE])}, coalesce(priced_provider, provider) AS host, cost_usd,
        CASE WHEN attempt_id IS NULL OR {OUTSIDE_CPT} THEN 0 ELSE weight END AS cpt_weight,
-       CASE WHEN attempt_id IN (SELECT attempt_id FROM attempts WHERE NOT control) THEN 1 ELSE 0 END AS in_floor
+       if(attempt_id IN (SELECT attempt_id FROM attempts WHERE NOT control), 1, 0) AS in_floor
 FROM costs WHERE kind = 'model' AND role = 'agent' AND has_usage AND {{condition}}"""
 
 

@@ -35,7 +35,8 @@ SELECT CASE WHEN within_day THEN date_trunc('day', start) ELSE start END AS star
        CASE WHEN within_day THEN date_trunc('day', start) + INTERVAL 1 DAY ELSE stop END AS stop,
        seller, service, texts, category, unit, currency, quantity IS NULL AS uncounted,
        fsum(quantity) AS quantity, fsum(cost) AS cost, bool_or(cost IS NULL) AS unreadable
-FROM (SELECT *, coalesce(stop <= date_trunc('day', start) + INTERVAL 1 DAY, true) AS within_day FROM ({lines}))
+FROM (SELECT *, coalesce(stop <= date_trunc('day', start) + INTERVAL 1 DAY, true) AS within_day
+      FROM ({lines}))
 GROUP BY ALL ORDER BY ALL"""
 
 
@@ -141,7 +142,8 @@ GCP = Cloud(
     | _texts("service_description", "sku_description", "usage_unit", "usage_pricing_unit")
     | _texts("cost_type", "currency"),
     f"""SELECT usage_start_time AS start, usage_end_time AS stop, 'Google' AS seller, cost_type AS category,
-               coalesce(service_description, {_inside("service", "description")}, service::VARCHAR) AS service,
+               coalesce(service_description, {_inside("service", "description")}, service::VARCHAR)
+                   AS service,
                [coalesce(sku_description, {_inside("sku", "description")}, sku::VARCHAR)] AS texts,
                coalesce(amount, usage_amount_in_pricing_units,
                         {_inside("usage", "amount_in_pricing_units")}::DOUBLE) AS quantity,

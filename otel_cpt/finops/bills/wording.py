@@ -28,8 +28,9 @@ _FAMILY = re.compile(
     r"|magistral|deep ?seek|qwen|kimi|grok|command|jamba|palmyra|minimax|glm|nemotron)(?![a-z])"
 )
 _MODEL_ENDS = re.compile(
-    r"[(,|—–]| - |[ _-](input|inp|output|outp|text|audio|image|video|cache|cached|caching|thinking|ga|global|glbl"
-    r"|regional|batch|priority|flex|long|short|tokens?|predictions?|mantle|usage|in|for|on|with|per)(?![a-z])"
+    r"[(,|—–]| - |[ _-](input|inp|output|outp|text|audio|image|video|cache|cached|caching|thinking|ga"
+    r"|global|glbl|regional|batch|priority|flex|long|short|tokens?|predictions?|mantle|usage|provisioned"
+    r"|in|for|on|with|per)(?![a-z])"
 )
 _UNIT = re.compile(r"(?:per )?(\d+)? ?(k|m|thousand|million)? ?(tokens?|count|requests?|calls?|searches)?")
 _SCALES = {None: 1, "k": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6}
