@@ -101,7 +101,8 @@ import os, sys, time, urllib.parse, urllib.request
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
 assert os.environ["CLAUDE_CODE_ENABLE_TELEMETRY"] == "1" and os.environ["OTEL_LOGS_EXPORTER"] == "otlp"
-request = ExportLogsServiceRequest.FromString(open({str(DATA / "captures/claude-code/001.logs.pb")!r}, "rb").read())
+with open({str(DATA / "captures/claude-code/001.logs.pb")!r}, "rb") as capture:
+    request = ExportLogsServiceRequest.FromString(capture.read())
 for logs in request.resource_logs:
     others = [pair for pair in logs.resource.attributes if not pair.key.startswith("cpt.")]
     del logs.resource.attributes[:]

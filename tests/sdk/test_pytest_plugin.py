@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from otel_cpt.server import running
 from otel_cpt.store import open_ledger
 from tests.sdk.agents import script
 from tests.support import cli
@@ -68,12 +69,13 @@ async def test_async(client, calls):
     for _ in range(calls): chat()
 """
 
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "otel_cpt"]
 
 
 @pytest.fixture(autouse=True)
 def in_a_project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
 
 def attempts(store, columns):
@@ -84,7 +86,7 @@ def attempts(store, columns):
 
 def test_each_kind_of_test_in_the_ledger(tmp_path):
     script(tmp_path, SUITE, "test_a.py")
-    result = cli("run", "--data", "store", "--config", "v1", "--format", "json", "--", *PYTEST)
+    result = cli("run", "--data", "store", "--config", "v1", "--format", "json", "--", *PYTEST, "-p", "anyio")
     assert result.code == 1
     name = r"regexp_replace(replace(task_id, 'test_a.py::', ''), '[0-9a-f]{12}', 'digest')"
     assert attempts("store", f"{name}, outcome, cost_usd::DOUBLE") == [
@@ -116,12 +118,10 @@ def test_each_kind_of_test_in_the_ledger(tmp_path):
 
 
 def test_xdist_workers_export_to_a_server_as_one_run(tmp_path, monkeypatch):
-    from otel_cpt.server import running
-
     script(tmp_path, "def test_a(): chat()\ndef test_b(): chat()", "test_a.py")
     with running(tmp_path / "store", jobs=False) as server:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://{server.http}")
-        subprocess.run([*PYTEST, "-n", "2", "--cpt-config", "v2"], check=True)
+        subprocess.run([*PYTEST, "-p", "xdist", "-n", "2", "--cpt-config", "v2"], check=True)
     first, second = attempts("store", "config, outcome, run_id")
     assert first == second and first[:2] == ("v2", "pass") and first[2]
 
