@@ -8,7 +8,8 @@ from pathlib import Path
 
 from otel_cpt.cli import options, output
 from otel_cpt.errors import UsageError
-from otel_cpt.importers import Choices, Notation, import_files, notes_of
+from otel_cpt.importers import Choices, Imported, Notation, import_files, notes_of
+from otel_cpt.wording import counted
 
 _LABELS = {
     "task_id": "--task-id",
@@ -56,16 +57,20 @@ def run(args: argparse.Namespace) -> int:
     choices, rules = _choices(args), options.config_of(args).rules()
     with open_ledger(options.store_path(args), create=True, rules=rules) as ledger:
         files = import_files(ledger, args.paths, choices)
-    for note in notes_of(files):
-        print(f"otel-cpt: {output.plain(note)}", file=sys.stderr)
+    print_notes(files)
     if args.format == "json":
         output.print_json({"files": [asdict(file) for file in files]})
         return 0
     for file in files:
         counts = {"attempt": file.attempts, "verdict": file.verdicts}
-        held = [f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items() if count]
+        held = [counted(count, name) for name, count in counts.items() if count]
         print(output.plain(f"{file.path}: {', '.join([file.format, *held])}"))
     return 0
+
+
+def print_notes(files: list[Imported]) -> None:
+    for note in notes_of(files):
+        print(f"otel-cpt: {output.plain(note)}", file=sys.stderr)
 
 
 def _choices(args: argparse.Namespace) -> Choices:

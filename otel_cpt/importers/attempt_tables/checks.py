@@ -43,7 +43,7 @@ class Checker:
     def fields(self, rows: Rows) -> dict[str, pa.Array]:
         columns = self._layout.columns
         fields = {field: rows[column] for field, column in columns.items()}
-        self._refuse_totals(rows, fields)
+        _refuse_totals(rows)
         for field, column in columns.items():
             if field in _WORDS:
                 fields[field] = meanings(rows, column, _WORDS[field])
@@ -64,13 +64,6 @@ class Checker:
         if not self._layout.needs_runs:
             rows.reject(fields["task_id"].is_null(), "the row has no task_id")
         return fields
-
-    def _refuse_totals(self, rows: Rows, fields: dict[str, pa.Array]) -> None:
-        """A spreadsheet's last row of sums would be read as one more, very dear, attempt."""
-        last = [cells[-1].as_py() for cells in fields.values() if pa.types.is_string(cells.type)]
-        said = [text.lower().rstrip(":") for text in last if text]
-        if len(said) == 1 and said[0] in ("total", "totals", "grand total", "sum", "average", "mean"):
-            raise rows.error(len(rows) - 1, "this looks like a row of totals; delete it")
 
     def _check_together(self, rows: Rows, fields: dict[str, pa.Array]) -> None:
         columns = self._layout.columns
@@ -103,6 +96,14 @@ class Checker:
         for field, value in given.items():
             if value is not None:
                 fields[field] = fields[field].fill_null(value) if field in fields else pa.repeat(value, count)
+
+
+def _refuse_totals(rows: Rows) -> None:
+    """A spreadsheet's last row of sums would be read as one more, very dear, attempt."""
+    last = [cells[-1].as_py() for cells in rows.columns.values() if pa.types.is_string(cells.type)]
+    said = [text.lower().rstrip(":") for text in last if text]
+    if len(said) == 1 and said[0] in ("total", "totals", "grand total", "sum"):
+        raise rows.error(len(rows) - 1, "this looks like a row of totals; delete it")
 
 
 def _derive(fields: dict[str, pa.Array]) -> None:
