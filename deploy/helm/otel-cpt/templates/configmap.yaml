@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "otel-cpt.name" . }}
+  labels:
+    {{- include "otel-cpt.labels" . | nindent 4 }}
+data:
+  otel-cpt.toml: |
+    {{- include "otel-cpt.config" . | nindent 4 }}
