@@ -12,7 +12,7 @@ from otel_cpt import observations as obs
 from otel_cpt.observations import Kind, Shape
 from otel_cpt.processor.rules import AMOUNT_KEYS, COUNTS, Dialect, Keys, Rules
 
-_OUTCOMES = dict.fromkeys(("pass", "passed", "success", "true", "1"), "pass") | dict.fromkeys(
+OUTCOMES = dict.fromkeys(("pass", "passed", "success", "true", "1"), "pass") | dict.fromkeys(
     ("fail", "failed", "failure", "false", "0"), "fail"
 )
 _TRUE = ("true", "1", "yes")
@@ -131,7 +131,7 @@ class Reader:
 
     def _read_verdict(self, reading: Reading) -> None:
         texts = reading.texts
-        outcome = _OUTCOMES.get(str(texts.pop("outcome", "")).strip().lower())
+        outcome = OUTCOMES.get(str(texts.pop("outcome", "")).strip().lower())
         name, label = str(texts.pop("evaluation", "")), texts.pop("evaluation_label", None)
         if not outcome and (evaluation := self.rules.evaluations.get(name)):
             texts.setdefault("graded_by", evaluation.graded_by)

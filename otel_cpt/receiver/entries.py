@@ -60,7 +60,7 @@ class Entries:
             matches((value or b"").decode(errors="replace"), patterns)
             for value in values.dictionary.to_pylist()
         ]
-        return at[np.array(good, bool)[values_of(values.indices)]]
+        return np.compress(np.array(good, bool)[values_of(values.indices)], at)
 
     def numbers(self, at: Array, parse: Array) -> Array:
         """The values as floats: NaN for none, and INVALID for what is negative or no number.
