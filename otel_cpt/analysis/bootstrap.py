@@ -24,6 +24,9 @@ Resampling only supplies the shape of the studentised statistic, which blocking 
 standard error always comes from the single tasks. So the cost no longer grows with their number.
 """
 
+_AT_ONCE = 250
+"""Resamples counted in one step: few enough to stay in the processor's cache."""
+
 _SMALLEST_ERROR = 0.25
 """A resample of identical tasks has no spread. It is given this share of the sample's."""
 
@@ -117,5 +120,10 @@ def _counts(size: int, resampling: Resampling) -> Floats:
     """How often each of `size` units is drawn in each resample."""
     resamples = resampling.resamples
     drawn = np.random.default_rng(resampling.seed).integers(size, size=(resamples, size), dtype=np.uint8)
-    cells = drawn + np.arange(resamples)[:, None] * size
-    return np.bincount(cells.ravel(), minlength=resamples * size).reshape(resamples, size).astype(float).T
+    counts = np.empty((resamples, size))
+    offsets = np.arange(_AT_ONCE)[:, None] * size
+    for first in range(0, resamples, _AT_ONCE):
+        some = drawn[first : first + _AT_ONCE]
+        cells = np.bincount((some + offsets[: len(some)]).ravel(), minlength=some.size)
+        counts[first : first + _AT_ONCE] = cells.reshape(some.shape)
+    return counts.T

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from otel_cpt.analysis.arrays import Bools, Floats, Interval, mean, quantile, quantiles, run_starts
+from otel_cpt.analysis.arrays import Bools, Floats, Interval, mean, quantile, quantiles
 from otel_cpt.analysis.bootstrap import DEFAULT_RESAMPLING, Resampling
 from otel_cpt.analysis.cpt import chain_costs, cpt_interval, p90_cpt
 from otel_cpt.analysis.sample import Sample
@@ -71,9 +71,7 @@ def summarise(sample: Sample, resampling: Resampling = DEFAULT_RESAMPLING) -> Su
     counts = tally(sample)
     cost, passes = (sample.by_task(side) for side in sample.cpt_sides)
     costed = sample.costed
-    chains = chain_costs(
-        sample.cost[costed], sample.passed[costed], run_starts(np.cumsum(sample.opens_repeat)[costed])
-    )
+    chains = chain_costs(sample.cost * costed, sample.passed, sample.opens_repeat)[costed[sample.passed]]
     return Summary(
         **vars(counts),
         success_rate_ci=success_interval(sample),

@@ -137,5 +137,5 @@ def footer(result: Document) -> Iterator[Block]:
             f"intervals: {interval_line(result['interval'])}",
         ]
     yield Bullets(notes)
-    if any(warning["doctor"] for group in result["groups"] for warning in group.get("warnings", ())):
+    if any(warning["doctor"] for part in (result, *result["groups"]) for warning in part.get("warnings", ())):
         yield DOCTOR

@@ -18,10 +18,10 @@ from otel_cpt.reports.assumptions import NO_ASSUMPTIONS, Assumptions
 from otel_cpt.reports.baseline import Baseline
 from otel_cpt.reports.cautions import Caution
 from otel_cpt.reports.documents import document
-from otel_cpt.reports.fairness import pair_cautions, setup_cautions
+from otel_cpt.reports.fairness import pair_cautions, setup_cautions, stray_spend
 from otel_cpt.reports.groups import Document
 from otel_cpt.reports.report import Request, disclosed, groups, interval_method, prices
-from otel_cpt.reports.sides import Side, read_sides, why_empty
+from otel_cpt.reports.sides import Side, Sides, read_sides, why_empty
 from otel_cpt.store import Selection
 from otel_cpt.store.samples import names_in_use
 from otel_cpt.store.views import Views
@@ -63,7 +63,7 @@ def compare(
     fronts = frontier(sides.views, replace(candidate, config=None), now, resampling) if many else []
     result: Document = document(
         {
-            **heading(sides.views, baseline, resampling, now),
+            **heading(sides, baseline, resampling, now),
             "groups": compared,
             "unmatched": unmatched,
             "frontier": [front for front in fronts if len(front["configs"]) > 2],
@@ -76,15 +76,20 @@ def only_frontier(views: Views, selection: Selection, now: datetime, resampling:
     """The document of `compare`, for when no sides are named."""
     fronts = frontier(views, selection, now, resampling)
     result: Document = document(
-        {**heading(views, None, resampling, now), "groups": [], "unmatched": [], "frontier": fronts}
+        {
+            **heading(Sides(views, (), {}, {}), None, resampling, now),
+            "groups": [],
+            "unmatched": [],
+            "frontier": fronts,
+        }
     )
     return result
 
 
 def heading(
-    views: Views, baseline: Selection | Baseline | None, resampling: Resampling, now: datetime
+    sides: Sides, baseline: Selection | Baseline | None, resampling: Resampling, now: datetime
 ) -> Document:
-    priced, warnings = prices(views, now), []
+    priced, warnings = prices(sides.views, now), list(stray_spend(sides))
     if isinstance(baseline, Baseline) and baseline.prices["sha256"] != priced["sha256"]:
         message = f"the baseline was saved under other prices ({baseline.prices['version']}) and is repriced"
         warnings.append(Caution("prices_differ", message))

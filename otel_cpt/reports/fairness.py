@@ -1,12 +1,16 @@
 """What differs between two sides, besides the thing being compared."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from otel_cpt.analysis.comparison import Pair
 from otel_cpt.reports.cautions import FEW_TASKS, Caution
 from otel_cpt.reports.setups import Setup
+from otel_cpt.reports.sides import Sides
+from otel_cpt.store import Selection
+from otel_cpt.store.spend import unattributed_spend
 from otel_cpt.store.views import Views
-from otel_cpt.wording import counted, listed
+from otel_cpt.wording import counted, dollars, listed
 
 _HELD_FIXED = {
     "judge_models": ("judge_differs", "the judge differs"),
@@ -44,6 +48,18 @@ def _rate_changes(before: Setup, after: Setup, views: Views) -> list[str]:
         for day in table.rate_changes(provider or None, model)
         if min(days) < day <= max(days)
     ]
+
+
+def stray_spend(sides: Sides) -> Iterator[Caution]:
+    """Calls that lose their task make a build look cheap."""
+    setups = [side.setup for side in sides.candidate.values()]
+    if times := [time for setup in setups for time in (setup.first_at, setup.last_at) if time]:
+        during = Selection(since=min(times), until=max(times) + timedelta(hours=1))
+        if spend := unattributed_spend(sides.views.ledger, during):
+            message = (
+                f"{dollars(spend)} of agent spend while the candidate ran has no task, and is on neither side"
+            )
+            yield Caution("unattributed", message, doctor=True)
 
 
 def pair_cautions(sides: Pair) -> Iterator[Caution]:

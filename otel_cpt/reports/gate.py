@@ -68,7 +68,7 @@ def gate(views: Views, request: Gate, now: datetime) -> Document:
             "baseline_moved": saved and bool(moving),
             "saved_to": str(request.save_to) if saved else None,
             "rules": rules,
-            **heading(sides.views, request.baseline, request.resampling, now),
+            **heading(sides, request.baseline, request.resampling, now),
             "groups": [group | {"moves_baseline": group in moving} for group in groups],
         }
     )

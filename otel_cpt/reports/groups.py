@@ -21,6 +21,8 @@ from otel_cpt.store.views import Views
 
 Document = dict[str, Any]
 
+MAX_GROUPS = 50_000
+
 
 @dataclass(frozen=True)
 class Group:
@@ -68,15 +70,20 @@ def split(table: pa.Table, names: Sequence[str], zone: tzinfo = UTC) -> list[Gro
         if len(values) > 1:
             group = _compact(group) * len(values) + codes
     core = {each.name: values_of(table[each.name]) for each in fields(Sample) if each.name != "more"}
-    order = _order(group, core["task"], core["repeat"], core["attempt"])
+    order = np.lexsort((core["attempt"], core["repeat"], core["task"], group))
     more = {
         name.removeprefix("more_"): _numpy(table[name])[order]
         for name in table.column_names
         if name.startswith("more_") and name != "more_task_id"
     }
     everything = Sample(**{name: column[order] for name, column in core.items()}, more={**more, "row": order})
-    groups = []
-    for start, end in pairwise([*np.flatnonzero(run_starts(group[order])), len(order)]):
+    groups, starts = [], np.flatnonzero(run_starts(group[order]))
+    if len(starts) > MAX_GROUPS:
+        raise UsageError(
+            f"that makes {len(starts):,} groups, and the limit is {MAX_GROUPS:,}; select fewer attempts, "
+            "or query the `tasks` and `attempts` views with `otel-cpt sql`"
+        )
+    for start, end in pairwise([*starts, len(order)]):
         chosen = {
             name: values[codes[order[start]]] for name, (values, codes) in zip(names, coded, strict=True)
         }
@@ -108,7 +115,3 @@ def _numpy(column: pa.ChunkedArray) -> Any:
 def _compact(codes: Ints) -> Ints:
     """Codes in the same order, small enough to be multiplied by a count of rows."""
     return codes if codes.max() < 2**31 else np.unique(codes, return_inverse=True)[1]
-
-
-def _order(*keys: Any) -> Ints:
-    return np.lexsort(keys[::-1])

@@ -1,6 +1,7 @@
 """The report: totals, the figures of each group, and the disclosure checklist."""
 
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 
@@ -46,16 +47,22 @@ class Request:
 
 def report(views: Views, request: Request, now: datetime) -> Document:
     """Everything. `groups`, `totals` and `prices` give its parts alone."""
-    names = dimensions(request.by)
-    summed = totals(views, request.selection)
-    priced = prices(views, now)
-    figures = groups(views, request, now)
-    result: Document = {"prices": priced, "totals": summed, "groups": figures}
-    if spend := showback(views, request.selection, names, summed["metered_excess"], request.zone):
-        result["showback"] = spend
-    result["disclosure"] = _disclosure(views, request, figures)
-    result["warnings"] = list(total_cautions(summed, priced["stale"]))
-    return {name: part if name == "groups" else document(part) for name, part in result.items()}
+    selection = request.selection
+
+    def spend() -> Document:
+        summed = totals(views, selection)
+        lines = showback(views, selection, dimensions(request.by), summed["metered_excess"], request.zone)
+        return {"totals": summed} | ({"showback": lines} if lines else {})
+
+    # The queries that scan every call run while NumPy works on the attempts.
+    with ThreadPoolExecutor(1) as background:
+        spending = background.submit(spend)
+        recorded = background.submit(Provenance.read, views.ledger, selection)
+        figures, priced = groups(views, request, now), prices(views, now)
+    spent = spending.result()
+    warnings = list(total_cautions(spent["totals"], priced["stale"]))
+    rest = {"disclosure": _disclosure(request, figures, recorded.result()), "warnings": warnings}
+    return {**document({"prices": priced, **spent}), "groups": figures, **document(rest)}
 
 
 def prices(views: Views, now: datetime) -> Document:
@@ -76,19 +83,26 @@ def groups(views: Views, request: Request, now: datetime) -> list[Document]:
     request.assumptions.check_configs({group.labels["config"] for group in found})
     audited = leaks(views.ledger, request.selection, names, request.zone) if request.detail else {}
     delays = cache(lambda: verdict_delays(views.ledger))
-    rows = []
-    for group in found:
-        summary = summarise(group.sample, request.resampling)
+
+    def figures(group: Group) -> Document:
+        # A copy, so that the sums it caches are freed with it.
+        sample = replace(group.sample)
+        summary = summarise(sample, request.resampling)
         row = {**group.labels, **vars(summary)}
         for role in ("judge_cost", "simulator_cost"):
-            row[role] = float(group.sample.more[role].sum())
+            row[role] = float(sample.more[role].sum())
         newest = _newest_unsettled(group)
         row["provisional"] = bool(newest and newest > now - settling_time(delays().get(row["task_type"])))
         if request.detail:
             leak = request.assumptions.leak(row["config"], audited.get(tuple(group.labels.values())))
-            row |= _details(group.sample, summary, leak, request.assumptions)
-        rows.append(document({**row, "warnings": list(group_cautions(row))}))
-    return rows
+            row |= _details(sample, summary, leak, request.assumptions)
+        finished: Document = document({**row, "warnings": list(group_cautions(row))})
+        return finished
+
+    # Groups with as many tasks share one set of resamples, so they are taken together.
+    by_size = sorted(range(len(found)), key=lambda index: len(found[index].sample.task_rows))
+    rows = {index: figures(found[index]) for index in by_size}
+    return [rows[index] for index in range(len(found))]
 
 
 def _newest_unsettled(group: Group) -> datetime | None:
@@ -123,8 +137,8 @@ def _details(sample: Sample, summary: Summary, leak: Leak | None, assumed: Assum
     }
 
 
-def _disclosure(views: Views, request: Request, figures: list[Document]) -> Document:
-    recorded = Provenance.read(views.ledger, request.selection).setups(STRATUM) if figures else {}
+def _disclosure(request: Request, figures: list[Document], provenance: Provenance) -> Document:
+    recorded = provenance.setups(STRATUM)
     strata = dict.fromkeys(tuple(group[name] for name in STRATUM) for group in figures)
     assumed = request.assumptions
     return {

@@ -1,6 +1,7 @@
 """The baseline and the candidate, each split by task type and environment."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -65,18 +66,20 @@ def read_sides(
     if same_rates or isinstance(baseline, Baseline):
         views = replace(views, repricing=Repricing(views.prices(), at))
 
-    def from_ledger(selection: Selection, provenance: Provenance) -> dict[tuple[Any, ...], Side]:
-        table = read_sample(views, names, _MORE, selection)
-        return _sides(table, names, provenance, leaks(ledger, selection, names))
-
-    if isinstance(baseline, Baseline):
+    def read(source: Selection | Baseline | None, provenance: Provenance) -> dict[tuple[Any, ...], Side]:
+        if source is None:
+            return {}
+        if isinstance(source, Selection):
+            table = read_sample(views, names, _MORE, source)
+            return _sides(table, names, provenance, leaks(ledger, source, names))
         strata = Selection(task_type=candidate.task_type, environment=candidate.environment)
-        earlier = _sides(
-            sample_from(baseline.priced(views.prices(), at), names, _MORE, strata), names, before, {}
+        return _sides(
+            sample_from(source.priced(views.prices(), at), names, _MORE, strata), names, provenance, {}
         )
-    else:
-        earlier = {} if baseline is None else from_ledger(baseline, before)
-    return Sides(views, names, earlier, from_ledger(candidate, after))
+
+    with ThreadPoolExecutor(1) as background:
+        earlier, later = background.submit(read, baseline, before), read(candidate, after)
+    return Sides(views, names, earlier.result(), later)
 
 
 def _run_the_same_configs(before: Provenance, after: Provenance) -> bool:

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from otel_cpt.store import Selection
+from otel_cpt.store import Ledger, Selection
 from otel_cpt.store.samples import label_of
 from otel_cpt.store.views import TOKEN_CLASSES, Row, Views, sums
 
@@ -57,16 +57,29 @@ def spend_by_label(views: Views, labels: Sequence[str], timed: bool, selection: 
     where, params = selection.where()
     named = [label_of(name) for name in labels]
     keys = [f"{sql} AS label_{index}" for index, (sql, _) in enumerate(named)]
-    slot = "make_timestamp(epoch_us(started_at) // 900000000 * 900000000) AS slot, " if timed else ""
+    slot = ", make_timestamp(epoch_us(started_at) // 900000000 * 900000000) AS slot" if timed else ""
     parts = ", ".join(f"sum(cost_usd) FILTER ({condition}) AS {name}" for name, condition in PARTS.items())
+    # Summing by the whole of `dims` first means that its JSON is parsed once, not once per line.
     return views.query(
-        f"""SELECT {", ".join(keys)}, {slot}{parts},
-                   sum(coalesce(requests, 1)) FILTER (has_usage AND cost_usd IS NULL)::BIGINT
-                       AS unpriced_calls
-            FROM costs WHERE {where} GROUP BY ALL""",
+        f"""SELECT {", ".join(keys)}{", slot" * timed}, {parts},
+                   sum(calls) FILTER (unpriced)::BIGINT AS unpriced_calls
+            FROM (SELECT dims{slot}, role, attributed, has_usage AND costs.cost_usd IS NULL AS unpriced,
+                         sum(cost_usd) AS cost_usd, sum(coalesce(requests, 1)) AS calls
+                  FROM costs WHERE {where} GROUP BY ALL)
+            GROUP BY ALL""",
         [*(param for _, own in named for param in own), *params],
         selection,
     )
+
+
+def unattributed_spend(ledger: Ledger, selection: Selection) -> Decimal | None:
+    where, params = selection.where()
+    spend: Decimal | None = ledger.query(
+        f"""SELECT sum(cost_usd) AS spend FROM lines
+            WHERE counted AND part IS NULL AND role = 'agent' AND {where}""",
+        params,
+    )["spend"][0].as_py()
+    return spend
 
 
 def metered_spend(views: Views, selection: Selection) -> Decimal | None:
