@@ -1,4 +1,7 @@
-"""The run and call tables of the context-tax protocol: one row for each attempt, and for each agent call."""
+"""The run and call tables of the context-tax protocol: one row for each attempt, and for each agent call.
+
+Control tasks are left out: the schemas cannot mark them, so a reader would count them as solved tasks.
+"""
 
 import pyarrow as pa
 
@@ -28,7 +31,8 @@ _SHARED = {
     "started_at_utc": "started_at",
     "elapsed_seconds": "CASE WHEN ended_at > started_at THEN epoch(ended_at - started_at) END",
 }
-_AGENT_CALLS = "FROM costs WHERE kind = 'model' AND role = 'agent' AND attempt_id NOTNULL AND {where}"
+_AGENT_CALLS = """FROM costs WHERE kind = 'model' AND role = 'agent' AND attempt_id NOTNULL AND {where}
+    AND attempt_id NOT IN (SELECT attempt_id FROM attempts WHERE control)"""
 
 
 def _tokens(known: str, **more: str) -> dict[str, str]:
@@ -67,7 +71,7 @@ _RUN = _SHARED | {
                               ELSE 'local_estimate' END""",
     "verified_completion": "CASE outcome WHEN 'pass' THEN 1 WHEN 'fail' THEN 0 END",
     "notes": """concat_ws('; ', 'task type ' || task_type, 'environment ' || environment,
-                          CASE WHEN control THEN 'control task' END, 'retried: ' || retry_reason)""",
+                          'retried: ' || retry_reason)""",
 }
 _CALL = _SHARED | {
     "call_id": "span_id",
@@ -99,7 +103,7 @@ def runs(views: Views, selection: Selection) -> pa.Table:
                 GROUP BY attempt_id)
             SELECT {_columns(RUN_COLUMNS, _RUN)}
             FROM attempts LEFT JOIN main USING (attempt_id) LEFT JOIN alone USING (attempt_id)
-            WHERE {of_attempts} ORDER BY started_at, attempt_id""",
+            WHERE NOT control AND {of_attempts} ORDER BY started_at, attempt_id""",
         [*call_params, *params],
     )
 

@@ -26,8 +26,14 @@ _METERS = " UNION ALL BY NAME ".join(
         FROM days WHERE {condition}"""
     for meter, quantity, unit, cost, condition in [
         *((f"'{n}'", n, "'Tokens'", f"{n}_usd", f"{_BY_CLASS} AND {n} > 0") for n in TOKEN_CLASSES),
-        ("'web_search'", "searches", "'Requests'", "fees_usd", "fees_usd > 0 AND searches > 0"),
-        ("'fees'", "requests", "'Requests'", "fees_usd", "fees_usd > 0 AND searches = 0"),
+        (
+            "'web_search'",
+            "searches",
+            "'Requests'",
+            "fees_usd",
+            f"{_BY_CLASS} AND fees_usd > 0 AND searches > 0",
+        ),
+        ("'fees'", "requests", "'Requests'", "fees_usd", f"{_BY_CLASS} AND fees_usd > 0 AND searches = 0"),
         ("if(kind = 'model', 'calls', kind)", "requests", "'Requests'", "cost_usd", f"NOT ({_BY_CLASS})"),
     ]
 )
@@ -49,8 +55,9 @@ SELECT billed AS BilledCost, billed AS EffectiveCost, billed AS ContractedCost, 
        day AS ChargePeriodStart, day + INTERVAL 1 DAY AS ChargePeriodEnd,
        'Usage' AS ChargeCategory, NULL::VARCHAR AS ChargeClass, 'Usage-Based' AS ChargeFrequency,
        concat_ws(', ', model, replace(meter, '_', ' '), service_tier) AS ChargeDescription,
-       quantity::DECIMAL(38, 1) AS ConsumedQuantity, unit AS ConsumedUnit,
-       quantity::DECIMAL(38, 1) AS PricingQuantity, unit AS PricingUnit,
+       quantity::DECIMAL(28, 6) AS ConsumedQuantity, unit AS ConsumedUnit,
+       (quantity::DECIMAL(28, 0) * if(unit = 'Tokens', 0.000001, 1))::DECIMAL(28, 6) AS PricingQuantity,
+       if(unit = 'Tokens', '1000000 Tokens', unit) AS PricingUnit, NULL::VARCHAR AS InvoiceId,
        seller AS InvoiceIssuerName, seller AS ProviderName, seller AS PublisherName,
        if(kind = 'model', coalesce({_SERVICES}[provider], seller), 'Agent ' || kind) AS ServiceName,
        if(kind = 'model', 'AI and Machine Learning', 'Other') AS ServiceCategory,

@@ -126,7 +126,7 @@ def _cells(views: Views, selection: Selection, labels: list[str], attempt_ids: S
 
 
 def _by_class(cell: Row) -> Iterator[Row]:
-    """`fees` are a provider's charges for its own tools; `other` is all that has no token price."""
+    """`fees` are for searches, requests and hours; `other` is all that has no token price."""
     labels = {key: value for key, value in cell.items() if key not in (*_COUNTS, *TOKEN_CLASSES)}
     rest = cell["cost_usd"] or 0
     for name in (*TOKEN_CLASSES, "fees"):

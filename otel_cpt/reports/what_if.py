@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,7 +27,8 @@ _USAGE = (
     *("image_output", "web_searches", "file_searches"),
 )
 _CALLS = f"""
-SELECT {", ".join([*GROUP, *_USAGE])}, coalesce(priced_provider, provider) AS host, cost_usd,
+SELECT {", ".join([*GROUP, *_USAGE])}, coalesce(priced_provider, provider) AS host,
+       coalesce(priced_model, model) AS own_model, cost_usd, cost_source = 'reported' AS reported,
        CASE WHEN attempt_id IS NULL OR {OUTSIDE_CPT} THEN 0 ELSE weight END AS cpt_weight,
        if(attempt_id IN (SELECT attempt_id FROM attempts WHERE NOT control), 1, 0) AS in_floor
 FROM costs WHERE kind = 'model' AND role = 'agent' AND has_usage AND {{condition}}"""
@@ -69,10 +69,10 @@ def what_if(views: Views, selection: Selection, swaps: Sequence[Swap]) -> WhatIf
         calls = _calls(views, selection, swap, swaps[:index])
         unpriced = calls["cost_usd"].null_count
         calls = calls.filter(calls["cost_usd"].is_valid())
-        after = _priced_as(views, calls, swap.to)
+        after = _cost_after(views, calls, swap.to)
         totals = {"cost": _sum(calls["cost_usd"]), "cost_after": _sum(after)}
         results.append({**vars(swap), "calls": len(calls), "unpriced_calls": unpriced, **totals})
-        change = pc.subtract(after.cast(pa.float64()), calls["cost_usd"].cast(pa.float64()))
+        change = pc.subtract(after, calls["cost_usd"].cast(pa.float64()))
         changes.append(
             calls.select(GROUP)
             .append_column("cpt_cost", pc.multiply(change, calls["cpt_weight"]))
@@ -104,17 +104,31 @@ def _calls(views: Views, selection: Selection, swap: Swap, earlier: Sequence[Swa
     return calls
 
 
-def _priced_as(views: Views, calls: pa.Table, model: str) -> pa.ChunkedArray:
-    table = views.prices()
+def _cost_after(views: Views, calls: pa.Table, model: str) -> pa.ChunkedArray:
     hosts = pc.unique(calls["host"])
-    sellers = pa.array([_seller(table, host, model) for host in hosts.to_pylist()], pa.string())
-    provider = sellers.take(pc.index_in(calls["host"], hosts))
-    swapped = calls.select(_USAGE).append_column("provider", provider)
-    swapped = swapped.append_column("model", pa.repeat(model, len(calls)))
-    cost = table.price(swapped, views.repricing.at if views.repricing else None)["cost_usd"]
-    if cost.null_count:
-        raise UsageError(f"--what-if: {model!r} has no price for {cost.null_count:,} of these calls")
-    return cost
+    sellers = pa.array([_seller(views.prices(), host, model) for host in hosts.to_pylist()], pa.string())
+    after = _priced(
+        views, calls, sellers.take(pc.index_in(calls["host"], hosts)), pa.repeat(model, len(calls))
+    )
+    if after.null_count:
+        raise UsageError(f"--what-if: {model!r} has no price for {after.null_count:,} of these calls")
+    if not pc.any(calls["reported"]).as_py():
+        return after
+    # A reported cost may cover more than the tokens sent with it, so it moves in proportion to their price.
+    own = _priced(views, calls, calls["host"], calls["own_model"])
+    scaled = pc.multiply(
+        calls["cost_usd"].cast(pa.float64()), pc.divide(after, pc.if_else(pc.equal(own, 0), None, own))
+    )
+    return pc.if_else(calls["reported"], pc.coalesce(scaled, after), after)
+
+
+def _priced(views: Views, calls: pa.Table, provider: pa.Array, model: pa.Array) -> pa.ChunkedArray:
+    named = calls.select(_USAGE).append_column("provider", provider).append_column("model", model)
+    return (
+        views.prices()
+        .price(named, views.repricing.at if views.repricing else None)["cost_usd"]
+        .cast(pa.float64())
+    )
 
 
 def _seller(table: PriceTable, host: str | None, model: str) -> str | None:
@@ -126,6 +140,5 @@ def _seller(table: PriceTable, host: str | None, model: str) -> str | None:
     raise UsageError(f"--what-if: {model!r} is not in the price table" + (f"; try {near}" if near else ""))
 
 
-def _sum(money: pa.ChunkedArray) -> Decimal:
-    total: Decimal = pc.sum(money.cast(pa.decimal128(38, 12)), min_count=0).as_py()
-    return total
+def _sum(money: pa.ChunkedArray) -> float:
+    return round(float(pc.sum(money.cast(pa.float64()), min_count=0).as_py()), 10)

@@ -10,7 +10,7 @@ from otel_cpt.reports.tool_output import context_use
 from otel_cpt.store import Selection, open_ledger
 from otel_cpt.store.views import Views
 from tests.finops.builders import CACHE_READ, CACHE_WRITE, agent, store, task, token_metrics, tool, tool_loop
-from tests.support import attempt, chat, cli, span
+from tests.support import attempt, chat, cli, span, traces
 
 # Filho, "Cost per Completed Task" (2026), section 7.3: dollars, output tokens and cache reads.
 STAGES = {
@@ -293,3 +293,29 @@ def test_names_cannot_drive_the_terminal(tmp_path):
         result = cli("explain", *data, *arguments)
         assert "\\x1b" in result.out
         assert "\x1b" not in result.out
+
+
+def test_a_stated_cost_moves_in_proportion_in_a_what_if(tmp_path):
+    rows = ["task_id,stage,model,total_cost,output_tokens,success_level"]
+    rows += [
+        f"report,{stage},claude-opus-4-8,{cost},{output},L2" for stage, (cost, output, _) in STAGES.items()
+    ]
+    (table := tmp_path / "stages.csv").write_text("\n".join(rows))
+    document = explain(table, "--by", "stage", "--what-if", "stage=synthesis", "claude-sonnet-4-6")
+    assert document["rows"][0]["share"] == approx(3.82 / 7.42)
+    assert document["what_if"]["swaps"][0]["cost_after"] == approx(3.82 * 0.6)
+
+
+def test_self_hosted_and_sandbox_time_by_the_hour(tmp_path):
+    root, vllm = task("a"), {"gen_ai.provider.name": "vllm"}
+    spans = [root, chat(root, vllm, model="ours", seconds=36), tool(root, "sandbox", 40, seconds=18)]
+    spans += [chat(root, vllm, model="ours", tokens=None, at=60, seconds=9)]
+    (telemetry := tmp_path / "traces.pb").write_bytes(traces(spans))
+    (settings := tmp_path / "otel-cpt.toml").write_text("[costs]\ntool_hourly_usd = { sandbox = 0.40 }")
+    (prices := tmp_path / "prices.toml").write_text('[[model]]\nprovider = "vllm"\nname = "ours"\nhour = 2.0')
+    arguments = telemetry, "--settings", settings, "--prices", prices
+    document = explain(*arguments, "--by", "kind")
+    assert costs(document, "kind") == approx({"model": 0.025, "compute": 0.002})
+    assert document["groups"][0]["cpt"] == approx(0.027)
+    charges = cli("export", *arguments, "--table", "focus", "--format", "json").json()["rows"]
+    assert sum(row["BilledCost"] for row in charges) == approx(0.027)

@@ -117,7 +117,7 @@ def test_focus_sums_to_the_spend_and_marks_what_is_unknown(ledger):
     assert "unknown, and so empty, in 3 rows" in result.err
     [cached] = [row for row in rows if row["x_Meter"] == "cache_read"]
     assert (cached["ProviderName"], cached["ChargePeriodEnd"]) == ("OpenAI", "2026-12-11T00:00:00Z")
-    assert (float(cached["PricingQuantity"]), json.loads(cached["Tags"])) == (4_000, {"team": "@red"})
+    assert (float(cached["PricingQuantity"]), json.loads(cached["Tags"])) == (0.004, {"team": "@red"})
 
 
 def test_focus_bills_the_metered_excess_and_not_a_subscription(tmp_path):
