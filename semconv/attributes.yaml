@@ -223,3 +223,8 @@ groups:
         stability: development
         brief: "Why a request was refused."
         examples: ["too_large"]
+      - id: cpt.job
+        type: string
+        stability: development
+        brief: "The name of a job that `serve` runs on a schedule."
+        examples: ["alerts"]

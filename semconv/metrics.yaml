@@ -276,3 +276,13 @@ groups:
     brief: "1 while reads from the store work, else 0."
     instrument: gauge
     unit: "{store}"
+
+  - id: metric.cpt.job.failing
+    type: metric
+    metric_name: cpt.job.failing
+    stability: development
+    brief: "1 for a scheduled job whose last run failed."
+    instrument: gauge
+    unit: "{job}"
+    attributes:
+      - ref: cpt.job

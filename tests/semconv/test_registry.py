@@ -60,7 +60,7 @@ def test_code_and_docs_use_only_registered_names():
         if not found.startswith("cpt.dim.")
         and not any(known == found or (found.endswith(".") and known.startswith(found)) for known in NAMES)
     }
-    assert not unknown
+    assert not unknown, "register it in semconv/, then run python -m semconv.render"
 
 
 def test_entries_have_the_fields_that_weaver_requires():
