@@ -23,9 +23,10 @@ otel-cpt: no telemetry arrived: the command reported no model call and no task.
   1. Instrument the model client. For OpenAI in Python, install
      opentelemetry-instrumentation-genai-openai and call
      OpenAIInstrumentor().instrument(); docs/instrumentation.md lists the others.
-  2. In Python, wrap the work in `with otel_cpt.task("id"):`, or run it under pytest.
-     Elsewhere, export OTLP to $OTEL_EXPORTER_OTLP_ENDPOINT, and flush before exit.
-  3. A container or sandbox must pass on the OTEL_* variables and reach 127.0.0.1."""
+  2. In Python, install otel-cpt beside the code, and wrap the work in
+     `with otel_cpt.task("id"):` or run it under pytest. In other languages,
+     export OTLP to $OTEL_EXPORTER_OTLP_ENDPOINT, and flush before exit.
+  3. A container must be given the OTEL_* variables, and reach 127.0.0.1."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -59,7 +59,7 @@ class _Relay(socketserver.BaseRequestHandler):
         client: socket.socket = self.request
         self.server.connections.add(client)
         try:
-            with suppress(ConnectionError):
+            with suppress(OSError):
                 opening = client.recv(len(_HTTP2), socket.MSG_WAITALL)
                 host, _, port = (self.server.grpc if opening == _HTTP2 else self.server.http).rpartition(":")
                 with socket.create_connection((host, int(port))) as receiver:

@@ -2,8 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from types import TracebackType
 from typing import Any, Protocol
 
@@ -43,8 +43,16 @@ def decorate(function: Callable[..., Any], block_for: Callable[..., Openable]) -
     """`block_for` makes a new block from the arguments of each call."""
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        with _Call(block_for(*args, **kwargs)) as call, call.step():
-            return function(*args, **kwargs)
+        with ExitStack() as opened:
+            call = opened.enter_context(_Call(block_for(*args, **kwargs)))
+            with call.step():
+                result = function(*args, **kwargs)
+            # Another decorator may hide an async function, whose work is then still to come.
+            return awaited(result, call, opened.pop_all()) if inspect.iscoroutine(result) else result
+
+    async def awaited(work: Awaitable[Any], call: _Call, opened: ExitStack) -> Any:
+        with opened, call.step():
+            return await work
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         with _Call(block_for(*args, **kwargs)) as call, call.step():

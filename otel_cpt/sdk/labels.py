@@ -13,6 +13,8 @@ from otel_cpt.errors import UsageError
 from otel_cpt.sdk.environment import parse_pairs
 
 ENVIRONMENT = "deployment.environment.name"
+MAX_LABEL_BYTES = 1024
+"""The receiver rejects a span with a longer label, and exporters do not pass that on."""
 
 Attributes = dict[str, str | int | float | bool]
 Name = str | int | UUID | Enum
@@ -147,7 +149,10 @@ def checked(key: str, value: Any, name: str) -> str | int | float | bool:
     if not (text := str(value)).strip():
         raise UsageError(f"{name} is empty")
     # One lone surrogate, as in an undecodable file name, would make the exporter drop its whole batch.
-    return text.encode(errors="backslashreplace").decode()
+    encoded = text.encode(errors="backslashreplace")
+    if len(encoded) > MAX_LABEL_BYTES:
+        raise UsageError(f"{name} is over {MAX_LABEL_BYTES} bytes; give a short name, never the prompt")
+    return encoded.decode()
 
 
 def truth(value: Any, name: str) -> bool:

@@ -10,6 +10,7 @@ import pytest
 
 import otel_cpt
 from otel_cpt.errors import UsageError
+from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES
 
 ID = "cpt.task.id"
 
@@ -104,6 +105,7 @@ def enter(block):
     ("mistake", "message"),
     [
         (lambda: otel_cpt.task(None), "is None"),
+        (lambda: otel_cpt.task("a" * (MAX_TEXT_BYTES + 1)), f"over {MAX_TEXT_BYTES} bytes"),
         (lambda: otel_cpt.task(" "), "is empty"),
         (lambda: otel_cpt.task({"question": "secret"}), "not dict"),
         (lambda: otel_cpt.task("a", task_type="x"), "use type"),
@@ -182,6 +184,16 @@ def test_concurrent_coroutines_keep_their_own_tasks(telemetry):
 
     assert asyncio.run(main()) == list("abcd")
     assert telemetry.verdicts() == [("slow", "fail", "verifier")]
+
+
+def test_an_async_function_behind_a_plain_wrapper_runs_in_its_task(telemetry):
+    async def solve():
+        assert telemetry.chat() == {ID: "a"}
+        raise OSError
+
+    with pytest.raises(OSError):
+        asyncio.run(otel_cpt.task("a")(lambda: solve())())
+    assert telemetry.verdicts() == [("a", "fail", "verifier")]
 
 
 def test_a_generator_is_in_its_task_only_while_it_runs(telemetry, caplog):

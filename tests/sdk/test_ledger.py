@@ -1,6 +1,7 @@
 """What the ledger makes of the SDK's output."""
 
 import pytest
+from opentelemetry.context import Context
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import otel_cpt
@@ -49,6 +50,43 @@ def test_an_attempt_that_fails_before_any_call_is_not_a_verdict_on_the_last_one(
     with pytest.raises(OSError), otel_cpt.task("a"):
         raise OSError
     assert telemetry.attempts(COST) == [("a", "pass", 0.03), ("a", "fail", None)]
+
+
+def test_where_attempts_begin_and_end(telemetry):
+    for _ in range(2):
+        with otel_cpt.task("chat") as turn:
+            telemetry.chat()
+    turn.verify(True)
+    with otel_cpt.task("checked-twice") as t:
+        for passed in (False, True):
+            telemetry.chat()
+            t.verify(passed)
+    with pytest.raises(OSError), otel_cpt.task("fails-late") as t:
+        telemetry.chat()
+        t.verify(True)
+        raise OSError
+    for passed in (False, True):
+        with otel_cpt.task("new-traces") as t:
+            telemetry.chat(Context())
+            with otel_cpt.judge():
+                telemetry.chat(Context())
+            t.verify(passed)
+    with otel_cpt.task("outer") as outer:
+        telemetry.chat()
+        with otel_cpt.task("sub") as inner:
+            telemetry.chat()
+            inner.verify(False)
+            outer.cost(1)
+        outer.verify(True)
+    assert telemetry.attempts(COST) == [
+        ("chat", "pass", 0.06),
+        ("checked-twice", "pass", 0.06),
+        ("fails-late", "fail", 0.03),
+        ("new-traces", "fail", 0.03),
+        ("new-traces", "pass", 0.03),
+        ("outer", "pass", 1.03),
+        ("sub", "fail", 0.03),
+    ]
 
 
 def test_a_call_keeps_its_task_when_the_process_dies_inside_it(telemetry):
