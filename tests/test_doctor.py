@@ -95,6 +95,7 @@ def test_counts_that_no_dialect_reads_are_named(tmp_path):
         ("double-openllmetry-anthropic-sdk", "double_instrumentation"),
         ("openllmetry-2025-openai", "streamed_usage"),
         ("openllmetry-langchain-anthropic", "cache_writes_lost"),
+        ("otel-google-genai-auto-function-calling", "tool_rounds_lost"),
         ("otel-genai-anthropic", "assumed_cache_lifetime"),
         ("strands-2025-bedrock", "unattributed_spend"),
     ],

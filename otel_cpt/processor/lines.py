@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt import money
-from otel_cpt.arrays import Array, Groups, flat, mix, pick
+from otel_cpt.arrays import Array, Groups, contains, flat, mix, pick
 from otel_cpt.processor.calls import Calls
 from otel_cpt.processor.coverage import HOUR_NS, service_of
 from otel_cpt.processor.frame import Frame
@@ -16,7 +16,7 @@ from otel_cpt.processor.tree import Forest
 COST_KINDS = ("tool", "compute", "review", "other")
 _KINDS = ("model", *COST_KINDS)
 _SOURCES = {"span": "span", "event": "span", "log": "log", "metric": "metric"}
-_FLAGS = ("merged", "partial_usage")
+_FLAGS = ("merged", "partial_usage", "tool_rounds_lost")
 _OF_THE_REQUEST = ("provider", "model", "request_model", "service_tier", "speed", "region", "effort")
 
 
@@ -65,8 +65,18 @@ class Lines:
         known = (cost >= 0) & (cost < money.LIMIT / money.PICO)
         pico = np.rint(np.where(known, cost, 0) * money.PICO).astype(np.int64)
         columns["reported_cost_usd"] = money.to_usd(pico, known)
-        flags = self._padded((calls.requests.sizes() > 1) + 2 * (usage.partial & usage.known), 0)
+        marks = (calls.requests.sizes() > 1, usage.partial & usage.known, self._tool_rounds_lost())
+        flags = self._padded(np.packbits(marks, axis=0, bitorder="little")[0], 0)
         return pa.table(columns | self._profiles(self._padded(usage.known, False), known, flags))
+
+    def _tool_rounds_lost(self) -> Array:
+        frame, rows = self._frame, self._calls.rows
+        hiding: Array = frame.each("hides_tool_rounds", bool)[rows]
+        return (
+            hiding & contains(rows, self._forest.parent[frame.operation_is("tool")])
+            if hiding.any()
+            else hiding
+        )
 
     def _profiles(self, has_usage: Array, reported: Array, flags: Array) -> dict[str, pa.Array]:
         """The columns that many lines share, as dictionaries."""

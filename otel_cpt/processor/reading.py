@@ -24,6 +24,7 @@ _SWITCHES = (
     "only_requests",
     "model_from_ancestor",
     "logs_by_session",
+    "hides_tool_rounds",
 )
 
 
@@ -50,6 +51,7 @@ class Reading:
     only_requests: bool | None = None
     model_from_ancestor: bool | None = None
     logs_by_session: bool | None = None
+    hides_tool_rounds: bool | None = None
 
     measures: tuple[str, ...] = ()
     """The counts that a metric adds to."""

@@ -85,6 +85,8 @@ class Dialect(Section):
     """Log records outside a trace are read together, session by session, as a trace would be."""
     shared_sender: str | None = None
     """A name that ties the library's metrics to its spans when their services differ."""
+    hides_tool_rounds: bool | None = None
+    """A request with a tool beneath it stands for several, and has only the last one's usage."""
     flag: str | None = None
     """Recorded on each call, for `doctor`."""
 

@@ -59,6 +59,7 @@ async def serving(
         yield Address(address.host, runner.addresses[0][1])
     finally:
         await runner.cleanup()
+        await asyncio.to_thread(metrics.close)
 
 
 def _guard(settings: ServerSettings, health: Health) -> Middleware:

@@ -7,7 +7,7 @@ costs a look at one more batch.
 
 import numpy as np
 
-from otel_cpt.arrays import Array, Hashes, offsets_of, rows_of
+from otel_cpt.arrays import Array, Hashes, distinct, offsets_of, rows_of
 
 _BATCH_MASK = np.uint64(2**28 - 1)
 
@@ -19,7 +19,8 @@ class KeyIndex:
 
     def add(self, keys: Hashes, batch: int) -> Hashes:
         """Returns the new entries, to be stored."""
-        entries = np.unique((keys & ~_BATCH_MASK) | np.uint64(batch))
+        entries = (keys & ~_BATCH_MASK) | np.uint64(batch)
+        entries.sort()
         self._insert(entries.copy())
         return entries
 
@@ -34,7 +35,7 @@ class KeyIndex:
             owner = rows_of(offsets)
             batches.append(run[first[hits][owner] + np.arange(len(owner)) - offsets[owner]] & _BATCH_MASK)
             known[hits] = True
-        return keys[known], np.unique(np.concatenate(batches))
+        return keys[known], np.sort(distinct(np.concatenate(batches)))
 
     def _insert(self, entries: Hashes) -> None:
         # Merging runs of like size keeps them few, and sorts each entry only a few times.

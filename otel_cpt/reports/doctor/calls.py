@@ -39,6 +39,12 @@ _FLAGS: dict[str, tuple[str, str, Callable[[Row], float], str]] = {
         lambda line: line["cost_usd"],
         "Send both gen_ai.usage.input_tokens and gen_ai.usage.output_tokens, and read streams to their end.",
     ),
+    "tool_rounds_lost": (
+        "tool_rounds_lost",
+        "Automatic function calling made several requests for {calls}, and reported only the last.",
+        lambda line: line["cost_usd"],
+        "Pass automatic_function_calling={'disable': True} to google-genai, and call the functions yourself.",
+    ),
     "no_cache_detail": (
         "no_cache_detail",
         "Metrics alone describe {calls}, and they do not tell cached input from fresh: all is priced as "

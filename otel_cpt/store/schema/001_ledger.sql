@@ -56,7 +56,7 @@ CREATE TABLE profiles (
     failed BOOLEAN,
     has_usage BOOLEAN,
     flags VARCHAR,           -- comma-separated: merged, partial_usage, streamed, attributes_dropped,
-                             -- overwrites_caller, no_cache_detail, cache_writes_lost
+                             -- overwrites_caller, no_cache_detail, cache_writes_lost, tool_rounds_lost
     weight DOUBLE,           -- the adjusted count from tracestate; 1 when not sampled
     priced_provider VARCHAR,
     priced_model VARCHAR,    -- the price table's entry; NULL when none matches
