@@ -50,7 +50,6 @@ def run(args: argparse.Namespace) -> int:
         from otel_cpt.store.views import Views
 
         with session.serving(data, args.port) as (server, inbox):
-            session.run_agent(server)
             alert = session.wait_for_alert(inbox)["data"]
             result = report(Views(server.store), Request(), datetime.now(UTC))
             page = f"http://{server.http}/"

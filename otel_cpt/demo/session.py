@@ -24,17 +24,23 @@ _PATIENCE_S = 120
 
 @contextmanager
 def serving(data: Path, port: int) -> Iterator[tuple[Server, Inbox]]:
-    """Reads no settings, and leaves 4317 and 4318 alone, where real telemetry could arrive."""
+    """A server that has received the agent's history.
+
+    It reads no settings, and leaves 4317 and 4318 alone, where real telemetry could arrive.
+    """
     os.environ.update(loopback_unproxied(os.environ))
     with listening() as inbox:
         hook = Hook.model_validate({"name": "demo-inbox", "url": inbox.url, "secret": inbox.secret})
         config = Config(alerts=AlertSettings.model_validate({"interval_s": 1}), hooks=(hook,))
         config = config.model_copy(update={"server": ServerSettings.model_construct()})
-        with running(data, config, http=f"127.0.0.1:{port}") as server:
+        # The jobs wait, or they would take a history that is half sent for an agent that has gone silent.
+        with running(data, config, http=f"127.0.0.1:{port}", jobs=False) as receiver:
+            _run_agent(receiver)
+        with running(data, config, http=receiver.http) as server:
             yield server, inbox
 
 
-def run_agent(server: Server) -> None:
+def _run_agent(server: Server) -> None:
     variables = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
     agent = subprocess.run(
         [sys.executable, "-m", "otel_cpt.demo.agent"],

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from otel_cpt.demo.webhook import listening
+from otel_cpt.store import open_ledger
 from tests.support import cli
 
 
@@ -39,10 +40,8 @@ def test_it_alerts_reports_serves_and_leaves_the_users_things_alone(tmp_path, mo
             ("quick", 1000, 0),
         ]
         assert all(group["attempts"] > group["tasks"] and group["judge_cost"] > 0 for group in groups)
-        alerted = cli(
-            "sql", "SELECT DISTINCT config FROM alerts WHERE fired_at IS NOT NULL", "--data", store
-        ).out
-        assert "careful" in alerted and "quick" not in alerted
+        with open_ledger(Path(store)) as ledger:
+            assert ledger.query("SELECT DISTINCT config FROM alerts").to_pylist() == [{"config": "careful"}]
     finally:
         demo.terminate()
         demo.communicate()
