@@ -1,14 +1,13 @@
 """`otel-cpt import`."""
 
 import argparse
-import sys
 from dataclasses import asdict
 from datetime import UTC
 from pathlib import Path
 
 from otel_cpt.cli import options, output
 from otel_cpt.errors import UsageError
-from otel_cpt.importers import Choices, Imported, Notation, import_files, notes_of
+from otel_cpt.importers import Choices, Notation, import_files, notes_of
 from otel_cpt.wording import counted
 
 _LABELS = {
@@ -36,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--scorer", metavar="NAME", help="the Inspect scorer that decides (default: the first)"
     )
     given.add_argument("--pass-score", type=float, metavar="N", help="its lowest passing score (default: 1)")
-    given.add_argument("--keep-case", action="store_true", help="labels such as A and a are different")
+    given.add_argument("--exact-labels", action="store_true", help="labels such as A and a are different")
     given.add_argument("--timezone", type=options._zone, default=UTC, metavar="ZONE", help="default: UTC")
     add_notation(parser)
 
@@ -57,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     choices, rules = _choices(args), options.config_of(args).rules()
     with open_ledger(options.store_path(args), create=True, rules=rules) as ledger:
         files = import_files(ledger, args.paths, choices)
-    print_notes(files)
+    output.print_notes(notes_of(files))
     if args.format == "json":
         output.print_json({"files": [asdict(file) for file in files]})
         return 0
@@ -66,11 +65,6 @@ def run(args: argparse.Namespace) -> int:
         held = [counted(count, name) for name, count in counts.items() if count]
         print(output.plain(f"{file.path}: {', '.join([file.format, *held])}"))
     return 0
-
-
-def print_notes(files: list[Imported]) -> None:
-    for note in notes_of(files):
-        print(f"otel-cpt: {output.plain(note)}", file=sys.stderr)
 
 
 def _choices(args: argparse.Namespace) -> Choices:
@@ -87,6 +81,6 @@ def _choices(args: argparse.Namespace) -> Choices:
         started_at=options.instant(args.started_at, args),
         scorer=args.scorer,
         pass_score=args.pass_score,
-        keep_case=args.keep_case,
+        exact_labels=args.exact_labels,
         notation=notation_of(args),
     )

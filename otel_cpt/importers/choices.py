@@ -25,7 +25,7 @@ class Choices:
     started_at: datetime | None = None
     scorer: str | None = None
     pass_score: float | None = None
-    keep_case: bool = False
+    exact_labels: bool = False
     notation: Notation = Notation()
 
 

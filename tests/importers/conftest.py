@@ -42,3 +42,15 @@ class Bench:
 def bench(tmp_path):
     with temporary_ledger() as ledger:
         yield Bench(ledger, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def empty_ledger():
+    with temporary_ledger() as ledger:
+        yield ledger
+
+
+@pytest.fixture
+def empty(empty_ledger, tmp_path):
+    """A bench for imports that fail, which can share one store."""
+    return Bench(empty_ledger, tmp_path)

@@ -8,10 +8,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from otel_cpt.config import Config
 from otel_cpt.errors import InputError
 from otel_cpt.importers import import_files
 from otel_cpt.importers.attempt_tables import traces
 from otel_cpt.importers.tables import sources
+from otel_cpt.server import running
 from otel_cpt.store import Repricing, read_attempts, temporary_ledger
 from tests import support
 from tests.support import cli, public
@@ -123,7 +125,7 @@ def test_overlapping_token_columns_are_told_from_separate_ones(bench, header, ro
 
 def test_further_columns_and_options(bench):
     (file,) = bench.add(
-        "Task ID,config,repeat,outcome,cost,judge_cost_usd,dim.team,graded_by,quality,duration_seconds,prompt\n"
+        "Task ID,config,repeat,outcome,cost,judge_cost_usd,dim.team,graded_by,quality,duration_s,prompt\n"
         "a,,1.0,Passed.,$2,0.5,red,Human,0.7,90,SECRET\n",
         labels={"config": "new", "run_id": "7"},
         started_at=datetime(2026, 12, 1, tzinfo=UTC),
@@ -148,6 +150,14 @@ def test_a_verdict_table_grades_attempts_from_telemetry(bench, verdicts_first):
         ("b", "x", "fail", 0.03),
         ("c", "x", "unverified", 0.03),
     ]
+
+
+@pytest.mark.parametrize("written", ["2026-12-10", "2026-12-10 11:00:00"])
+def test_a_verdict_with_a_rounded_time_finds_its_attempt(bench, written):
+    bench.add(
+        "task_id,started_at,cost_usd\na,2026-12-10 11:00:00.4,1", f"task_id,date,outcome\na,{written},pass"
+    )
+    assert bench.rows("cost_usd, outcome") == [(1, "pass")]
 
 
 def test_importing_verdicts_again_does_not_grade_a_later_attempt(bench):
@@ -195,13 +205,12 @@ def test_the_cpct_schema_with_a_row_for_each_run(bench):
 
 def test_the_cpct_schema_with_a_row_for_each_stage(bench):
     bench.add(
-        CPCT
-        + "a,extract,claude-sonnet-5,s,1,9,0,0,100,L3,1,,0.67\n"
+        CPCT + "a,extract,claude-sonnet-5,s,1,9,0,0,100,L3,1,,0.67\n"
         "a,write,claude-opus-5,s,1,9,0,0,200,L2,2,,3.82\n"
         "b,extract,claude-sonnet-5,s,1,9,0,0,100,L1,,,1\nb,write,claude-opus-5,s,,,,,200,fail,,,\n"
     )
-    columns = "task_id, config, outcome, cost_usd, review_minutes, epoch(ended_at - started_at)"
-    assert bench.rows(columns) == [("a", "s", "pass", 4.49, 3, 300), ("b", "s", "fail", None, None, 300)]
+    columns = "task_id, config, outcome, cost_usd, epoch(ended_at - started_at)"
+    assert bench.rows(columns) == [("a", "s", "pass", 4.49, 300), ("b", "s", "fail", None, 300)]
     assert bench.one("acceptance_level", "attempts WHERE task_id = 'a'") == (2,)
     assert bench.rows("stage, cost_usd", "costs WHERE task_id = 'a'") == [("extract", 0.67), ("write", 3.82)]
 
@@ -244,9 +253,9 @@ def test_calls_that_do_not_add_up_leave_their_run_as_it_is(bench):
         ("task_id,outcome\na,pass\nb,maybe", "line 3: outcome 'maybe' is not one of pass, fail, unverified"),
         ("task_id,cost_usd\na,1\n\n,2", "line 4: the row has no task_id"),
         ("task_id,cost_usd\na,-1", "line 2: cost_usd '-1' is not between 0 and 999,999"),
-        ("task_id,outcome,cost_usd\na,pass,1\nTotal,,1", "line 3: this looks like a row of totals"),
+        ("task_id,repeat,outcome,cost\na,1,pass,1\nTotal,1,,1", "line 3: this looks like a row of totals"),
         ("task_id,cost,currency\na,1,EUR", "line 2: currency 'EUR' is not USD"),
-        ("task_id,config\na,New\nb,new", "line 3: config 'new' differs from 'New' only in letter case"),
+        ("task_id,config\na,New\nb,new", "line 3: config 'new' is nearly 'New'"),
         ("task_id,date\na,0001-01-01", "line 2: date '0001-01-01' is not between the years"),
         (f"task_id\n{'a' * 5000}", "line 2: task_id is over"),
         ("task_id,call_index,cost\na,0,1\na,0,2", "line 3: this call is listed twice"),
@@ -255,10 +264,10 @@ def test_calls_that_do_not_add_up_leave_their_run_as_it_is(bench):
         (CALLS, "import the run table with them"),
     ],
 )
-def test_a_bad_file_is_named_and_nothing_is_imported(bench, table, message):
+def test_a_bad_file_is_named_and_nothing_is_imported(empty, table, message):
     with pytest.raises(InputError, match=f"file2.*{message}"):
-        bench.add(support.traces(support.attempt("ok")), TABLE, table)
-    assert bench.rows("task_id") == []
+        empty.add(support.traces(support.attempt("ok")), TABLE, table)
+    assert empty.rows("task_id") == []
 
 
 def test_the_command(tmp_path):
@@ -275,6 +284,16 @@ def test_the_command(tmp_path):
         {"config": "new", "started_at": "2027-02-01T08:00:00Z", "cost_usd": 1.5}
     ]
     assert "no such file" in cli("import", tmp_path / "absent", "--data", tmp_path / "store").err
+
+
+def test_importing_while_the_server_holds_the_store(tmp_path):
+    (tmp_path / "runs.csv").write_text(TABLE)
+    files = [tmp_path / "runs.csv", support.DATA / "captures/codex-cli/stdout.jsonl"]
+    with running(tmp_path / "store", Config()) as server:
+        for _ in range(2):
+            assert cli("import", *files, "--model", "gpt-5", "--data", tmp_path / "store").code == 0
+        (totals,) = server.store.query("SELECT count(*), sum(cost_usd)::DOUBLE FROM attempts").to_pylist()
+    assert tuple(totals.values()) == (7, 2.7650465)
 
 
 def test_published_runs_come_out_as_published(bench):

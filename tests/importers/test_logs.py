@@ -211,7 +211,7 @@ def test_codex_totals_replace_each_other(bench):
     ],
     ids=range(5),
 )
-def test_a_bad_log_is_named_and_nothing_is_imported(bench, content, message):
+def test_a_bad_log_is_named_and_nothing_is_imported(empty, content, message):
     with pytest.raises(InputError, match=f"file0.*{message}"):
-        bench.add(CLAUDE, content)
-    assert bench.rows("task_id") == []
+        empty.add(CLAUDE, content)
+    assert empty.rows("task_id") == []

@@ -162,6 +162,8 @@ def test_proof_in_a_later_batch_counts(column, monkeypatch):
         ("task_id,at\na,2027-02-03 25:00\n", "line 2: at .* is not a date"),
         ("task_id,at\na,2027-02-03 10:00 EST\n", "line 2: at .* is not a date"),
         ("task_id,cost_usd\na,1\nb,0,5\n", "line 3: the row has 3 cells and the header 2"),
+        ('task_id,notes\na,fine\nb,"open\nc,lost\n', "line 3: a quote is left open"),
+        ("```csv\ntask_id\na\n```", "line 1: a code fence"),
         ("task_id,cost_usd,Cost USD\na,1,2\n", "more than one column is called cost_usd"),
         ("task_id\ncafé\n".encode("cp1252"), "line 2: the text is not UTF-8"),
         ("task_id\na\n".encode("utf-16"), "not UTF-8"),

@@ -1,5 +1,6 @@
 """One batch of rows, checked and put in the ledger's words."""
 
+import unicodedata
 from collections.abc import Mapping
 
 import pyarrow as pa
@@ -32,7 +33,13 @@ _MOST = dict.fromkeys(("cost", "judge_cost", "simulator_cost"), money.LIMIT // m
     "attempt": 10**9,
     "call_index": 10**9,
 }
-_CASE_MATTERS = ("task_type", "config", "environment")
+_TOTALS = pa.array(
+    case(word) + end
+    for word in ("total", "totals", "grand total", "subtotal")
+    for case in (str.lower, str.upper, str.title, str.capitalize)
+    for end in ("", ":")
+)
+_STRATUM = ("task_type", "config", "environment")
 
 
 class Checker:
@@ -43,7 +50,8 @@ class Checker:
     def fields(self, rows: Rows) -> dict[str, pa.Array]:
         columns = self._layout.columns
         fields = {field: rows[column] for field, column in columns.items()}
-        _refuse_totals(rows)
+        if "task_id" in columns:
+            _refuse_totals(rows, columns["task_id"])
         for field, column in columns.items():
             if field in _WORDS:
                 fields[field] = meanings(rows, column, _WORDS[field])
@@ -58,7 +66,7 @@ class Checker:
                 too_long = pc.greater(pc.binary_length(rows[column]), MAX_TEXT_BYTES)
                 rows.reject(too_long, f"{column} is over {MAX_TEXT_BYTES} bytes")
         self._check_together(rows, fields)
-        self._refuse_other_case(rows)
+        self._refuse_near_misses(rows)
         _derive(fields)
         self._supply(len(rows), fields)
         if not self._layout.needs_runs:
@@ -77,16 +85,15 @@ class Checker:
             excess = pc.greater(fields["cache_write_1h"], fields["cache_write"])
             rows.reject(excess, "is more than all cache writes", columns["cache_write_1h"])
 
-    def _refuse_other_case(self, rows: Rows) -> None:
+    def _refuse_near_misses(self, rows: Rows) -> None:
         """A slip of the shift key would split one group's figures in two."""
-        for field in _CASE_MATTERS:
-            if (column := self._layout.columns.get(field)) and not self._choices.keep_case:
+        for field in _STRATUM:
+            if (column := self._layout.columns.get(field)) and not self._choices.exact_labels:
                 for spelling in rows[column].unique().drop_null().to_pylist():
-                    first = self._spellings.setdefault((field, spelling.casefold()), spelling)
+                    plain = unicodedata.normalize("NFKC", spelling).casefold().rstrip(".")
+                    first = self._spellings.setdefault((field, plain), spelling)
                     if first != spelling:
-                        cause = (
-                            f"differs from {first!r} only in letter case; respell it or import --keep-case"
-                        )
+                        cause = f"is nearly {first!r}; spell them alike, or import with --exact-labels"
                         rows.reject(pc.equal(rows[column], spelling), cause, column)
 
     def _supply(self, count: int, fields: dict[str, pa.Array]) -> None:
@@ -98,12 +105,13 @@ class Checker:
                 fields[field] = fields[field].fill_null(value) if field in fields else pa.repeat(value, count)
 
 
-def _refuse_totals(rows: Rows) -> None:
-    """A spreadsheet's last row of sums would be read as one more, very dear, attempt."""
-    last = [cells[-1].as_py() for cells in rows.columns.values() if pa.types.is_string(cells.type)]
-    said = [text.lower().rstrip(":") for text in last if text]
-    if len(said) == 1 and said[0] in ("total", "totals", "grand total", "sum"):
-        raise rows.error(len(rows) - 1, "this looks like a row of totals; delete it")
+def _refuse_totals(rows: Rows, task: str) -> None:
+    """A spreadsheet's row of sums would be read as one more, very dear, attempt."""
+    if pc.any(total := pc.is_in(rows[task], _TOTALS)).as_py():
+        for column, cells in rows.columns.items():
+            if column != task and pa.types.is_string(cells.type):
+                total = pc.and_not(total, pc.match_substring_regex(cells, r"\pL").fill_null(False))
+        rows.reject(total, "this looks like a row of totals; delete it")
 
 
 def _derive(fields: dict[str, pa.Array]) -> None:

@@ -118,6 +118,9 @@ def layout_of(header: Header) -> Layout:
     if "visible_output" in columns and "reasoning" in header:
         # Alone, a column of this name is more likely to hold a model's words than their count.
         columns.setdefault("reasoning", "reasoning")
+    if columns.get("cost") == "total_cost":
+        # The CPCT schema's total includes review, which a configured rate would add again.
+        columns.pop("review_minutes", None)
     for name in header.names:
         if dimension := _DIMENSION.fullmatch(name.strip()):
             columns[DIM_PREFIX + dimension[1].lower()] = name

@@ -50,7 +50,8 @@ def hash_cells(count: int, columns: Mapping[str, pa.Array]) -> Hashes:
     """One hash a row, to which the order of columns, and an empty or absent one, make no difference."""
     total = np.zeros(count, np.uint64)
     for name, cells in columns.items():
-        hashes = mix(hash_rows(pa.table({name: cells})) + hash_texts(pa.array([name])))
+        coded = cells.dictionary_encode() if pa.types.is_string(cells.type) else cells
+        hashes = mix(hash_rows(pa.table({name: coded})) + hash_texts(pa.array([name])))
         total += hashes * values_of(cells.is_valid())
     return total
 

@@ -34,6 +34,7 @@ class _Traces:
     def __init__(self, ledger: Ledger, table: Staged) -> None:
         self.table, rows = table, table.rows
         self._accounting = accounting_of(rows, raw_counts=table.layout.raw_counts)
+        self._rounding = _rounding(rows) if table.layout.verdicts_only else 0
         self._undated = 0
         if "start" not in rows.column_names or rows["start"].null_count:
             # A verdict goes to the latest attempt before it, so it cannot be dated in the past.
@@ -84,7 +85,8 @@ class _Traces:
 
     def _row_each(self, rows: Columns) -> pa.Table:
         start, end = self._times(rows)
-        roots = self._roots(rows, start, end)
+        start += self._rounding * ~np.isnan(counts(rows, "start"))
+        roots = self._roots(rows, start, np.maximum(start, end))
         if self.table.layout.verdicts_only:
             roots = {name: column for name, column in roots.items() if name not in ("model", "failed")}
         else:
@@ -155,6 +157,12 @@ class _Traces:
             "cost_source": pc.if_else(stated, "stated", pa.scalar(None, pa.string())),
             "other_cost": pa.array(cost, mask=is_call | np.isnan(cost)),
         }
+
+
+def _rounding(rows: pa.Table) -> int:
+    """How much later than written these times may be: a verdict of 10 May is after that day's attempts."""
+    times = values_of(rows["start"]) if "start" in rows.column_names else np.zeros(1, int)
+    return next(unit - 1 for unit in (86_400 * _SECOND, _SECOND, 1) if not (times % unit).any())
 
 
 def _add_up(calls: Columns, runs: Columns, groups: Groups) -> Mask:

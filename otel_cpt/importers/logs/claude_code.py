@@ -93,7 +93,7 @@ def recognises(first: Any) -> bool:
 
 def read(items: Iterable[tuple[str, Any]], file: Imported) -> list[Attempt]:
     sessions: dict[str, _Session] = {}
-    attempts = []
+    attempts: list[Attempt] = []
     for place, item in items:
         message = parse(_Message, item, place)
         if not message.session_id:

@@ -137,7 +137,8 @@ def read_archive(file: Imported, choices: Choices) -> list[Attempt] | None:
 
 
 def _attempts(run: _Eval, samples: Iterable[_Sample], file: Imported, choices: Choices) -> list[Attempt]:
-    attempts, scorers = [], {}
+    attempts: list[Attempt] = []
+    scorers: dict[str, None] = {}
     for sample in samples:
         scores = _scores(sample)
         scorers |= dict.fromkeys(scores)
@@ -190,7 +191,7 @@ def _span(events: list[_Event], run: _Eval) -> tuple[Time, Time]:
 
 
 def _scores(sample: _Sample) -> dict[str, Any]:
-    scores = {}
+    scores: dict[str, Any] = {}
     for name, score in (sample.scores or {}).items():
         parts = score.value.items() if isinstance(score.value, dict) else [(None, score.value)]
         scores |= {f"{name}/{key}" if key else name: value for key, value in parts}
@@ -229,7 +230,7 @@ def _calls(events: list[_Event]) -> Iterator[Call]:
 def _call(name: str, event: _Event, scorer: str | None) -> Call:
     output = event.output or _Output()
     billed = output.usage if event.cache != "read" else None
-    usage = billed and Usage.by_total(*billed.counts().values())
+    usage = Usage.by_total(*billed.counts().values()) if billed else None
     if usage and isinstance(hour := dig(event.served, "cache_creation", "ephemeral_1h_input_tokens"), int):
         usage = replace(usage, cache_write_1h=hour)
     if usage and isinstance(searches := dig(event.served, "server_tool_use", "web_search_requests"), int):

@@ -1,5 +1,7 @@
 """Cells as text, and the error that marks one of them."""
 
+from collections.abc import Callable
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -45,6 +47,24 @@ def to_value(text: pa.Array) -> pa.Array:
         text = pc.utf8_normalize(text, "NFKC")
     text = pc.utf8_lower(text)
     return blank_where(pc.is_in(text, _NO_VALUE), text)
+
+
+def cast_or_none(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        # A cast that fails does so slowly, cell by cell, so try it on a few first.
+        text[:64].cast(kind)
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def by_distinct(text: pa.Array, parse: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Parse each distinct cell once."""
+    encoded = text.dictionary_encode()
+    try:
+        return parse(encoded.dictionary).take(encoded.indices)
+    except BadCell as bad:
+        raise BadCell(pc.index(encoded.indices, bad.row).as_py(), str(bad)) from None
 
 
 def matches(text: pa.Array, pattern: str) -> pa.Array:

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 
+@lru_cache(maxsize=4096)
 def squash(name: str) -> str:
     """One spelling for `Cost (USD)`, `costUSD` and `cost_usd`."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from otel_cpt.importers.tables.cells import matches, refuse, to_value
+from otel_cpt.importers.tables.cells import by_distinct, cast_or_none, matches, refuse, to_value
 
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{0} '’]\d{{2,3}})*[{0} '’]\d{{3}}"
 _SPELLING = {
@@ -19,13 +19,13 @@ MarkOf = Callable[[str], str | None]
 
 
 def to_numbers(text: pa.Array, mark_of: MarkOf, *, money: bool) -> pa.Array:
-    try:
-        numbers = text.cast(pa.float64())
-        if not pc.any(_unclear(text, ".")).as_py() or mark_of(".") == ".":
-            return numbers
-    except pa.ArrowInvalid:
-        pass
-    text = _bare(text, money)
+    numbers = cast_or_none(text, pa.float64())
+    if numbers is not None and (not pc.any(_unclear(text, ".")).as_py() or mark_of(".") == "."):
+        return numbers
+    return by_distinct(text, lambda spellings: _spelled(_bare(spellings, money), mark_of, money))
+
+
+def _spelled(text: pa.Array, mark_of: MarkOf, money: bool) -> pa.Array:
     point, comma = matches(text, _SPELLING["."]), matches(text, _SPELLING[","])
     expected = "an amount in US dollars" if money else "a number"
     refuse(pc.and_not(text.is_valid(), pc.or_(point, comma)), f"is not {expected}")

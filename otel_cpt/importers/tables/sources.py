@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +18,7 @@ import pyarrow.csv
 from otel_cpt.errors import InputError, TooLargeError
 from otel_cpt.importers.tables.header import Header
 
-BLOCK = 16 << 20
+BLOCK = 4 << 20
 """Bytes read at a time, which is also the longest row."""
 HEADER_WITHIN = 50
 SEPARATORS = ",;\t|"
@@ -58,6 +59,7 @@ class Delimited:
             (index, mark, Header(next(csv.reader([line], delimiter=mark, skipinitialspace=True))))
             for index, line in enumerate(lines)
             for mark in SEPARATORS
+            if mark == "," or mark in line
         ]
         if not any(header.others([]) for _, _, header in candidates):
             raise InputError(f"{self._path}: the file is empty")
@@ -66,8 +68,9 @@ class Delimited:
     def batches(self, columns: list[int]) -> Iterator[list[pa.Array]]:
         names = [str(index) for index in range(len(self.header.names))]
         wanted = [names[index] for index in columns]
+        types = {names[-1]: pa.binary()} | dict.fromkeys(wanted, pa.string())
         # The header is read as a row and dropped, because Arrow refuses a file with no rows.
-        header_rows = 1
+        header_rows, count, last_cell = 1, -1, b""
         try:
             for batch in pyarrow.csv.open_csv(
                 open_bytes(self._path),
@@ -79,14 +82,23 @@ class Delimited:
                     newlines_in_values=True,
                     invalid_row_handler=lambda row: "error" if row.text.strip(f' "{SEPARATORS}') else "skip",
                 ),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
-                ),
+                pyarrow.csv.ConvertOptions(include_columns=list(types), column_types=types),
             ):
-                yield batch.slice(header_rows).columns
-                header_rows = 0
+                yield batch.select(wanted).slice(header_rows).columns
+                header_rows, count = 0, count + len(batch)
+                last_cell = batch[names[-1]][-1].as_buffer().to_pybytes() if len(batch) else last_cell
         except pa.ArrowInvalid as error:
             raise self._fault(columns) from error
+        # Arrow lets a quote that never closes swallow the rest of the file.
+        if len(last_cell.splitlines()) > 1 and not self._ends_with_quote():
+            raise InputError(f"{self._path}, {self.locate(count - 1)}: a quote is left open")
+
+    def _ends_with_quote(self) -> bool:
+        end = ""
+        with open_text(self._path) as text:
+            while block := text.read(BLOCK):
+                end = block.rstrip() or end
+        return end.endswith('"')
 
     def locate(self, row: int) -> str:
         whole = (line for line, cells in self._records() if len(cells) == len(self.header.names))
@@ -154,8 +166,14 @@ class JsonRows:
                 yield pc.if_else(pc.equal(lines, ""), None, lines)
 
 
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """DuckDB's JSON functions, unlike Arrow's reader, accept a key whose values differ in type."""
+    return duckdb.connect()
+
+
 def _select(expression: str, texts: pa.Array, *params: str) -> pa.Array:
-    with duckdb.connect() as database:
+    with _database().cursor() as database:
         database.register("texts", pa.table({"json": texts}))
         result = database.sql(f"SELECT {expression} FROM texts", params=params).to_arrow_table()
         return result.column(0).combine_chunks()
@@ -191,6 +209,8 @@ def open_source(path: Path, is_header: Callable[[Header], bool]) -> Source:
         return JsonRows(path, array=False)
     if head.startswith(b"[") and head[1:].lstrip().startswith(b"{"):
         return JsonRows(path, array=True)
+    if head.startswith((b"```", b"//")):
+        raise InputError(f"{path}, line 1: a code fence or a comment is no data; delete it")
     if b"\0" in head[:16]:
         raise InputError(f"{path}: not UTF-8 text; save a table as CSV UTF-8")
     return Delimited(path, is_header)

@@ -9,13 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from otel_cpt.importers.tables.cells import matches, refuse, to_value
+from otel_cpt.arrays import Array, bytes_of, values_of
+from otel_cpt.importers.tables.cells import BadCell, by_distinct, cast_or_none, matches, refuse, to_value
 
 TIME = pa.timestamp("us")
 NOT_A_TIME = "is not a date or time such as 2027-01-31 or 2027-01-31T09:00:00Z"
 
-_PARTS = (
-    r"^(?P<day>.+?)(?:(?:t|,? +|,? at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+_BEFORE_CLOCK = r"(?:t|,? +|,? at )"
+_CLOCK = (
+    rf"^(?:{_BEFORE_CLOCK}(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
 _NUMERIC_DAY = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d\d|\d{4})")
@@ -28,10 +30,10 @@ def to_times(cells: pa.Array, zone: tzinfo, order_of: Callable[[], str | None]) 
     if pa.types.is_temporal(cells.type):
         times = cells.cast(TIME, safe=False)
         return times if getattr(cells.type, "tz", None) else _from_local(times, zone)
-    with contextlib.suppress(pa.ArrowInvalid):
-        return cells.cast(pa.timestamp("us", "UTC")).cast(TIME)
-    with contextlib.suppress(pa.ArrowInvalid):
-        return _from_local(cells.cast(TIME), zone)
+    if (times := cast_or_none(cells, pa.timestamp("us", "UTC"))) is not None:
+        return times.cast(TIME)
+    if (times := cast_or_none(cells, TIME)) is not None:
+        return _from_local(times, zone)
     text = to_value(cells)
     counted = matches(text, r"\d{5}(?:[.,]\d+)?|\d{9,}(?:[.,]\d+)?|\d\.\d+e\+?\d+")
     return pc.coalesce(
@@ -42,7 +44,7 @@ def to_times(cells: pa.Array, zone: tzinfo, order_of: Callable[[], str | None]) 
 
 def orders_shown(text: pa.Array) -> set[str]:
     """The orders that days such as 31/1/2027 prove."""
-    days = pc.struct_field(pc.extract_regex(to_value(text), _PARTS), "day").unique().drop_null()
+    days = _split(to_value(text))[0].unique().drop_null()
     readings = [(_day(day, "dmy"), _day(day, "mdy")) for day in days.to_pylist()]
     return {"dmy" if dmy else "mdy" for dmy, mdy in readings if (dmy is None) != (mdy is None)}
 
@@ -55,50 +57,66 @@ def _from_local(times: pa.Array, zone: tzinfo) -> pa.Array:
 
 def _from_counts(text: pa.Array, zone: tzinfo) -> pa.Array:
     """A spreadsheet's day number, or Unix time in the unit that puts it after 1973."""
-    count = pc.replace_substring(text, ",", ".").cast(pa.float64()).fill_null(0).to_numpy()
+    count = values_of(pc.replace_substring(text, ",", ".").cast(pa.float64()))
     refuse(pa.array(count >= 9e18), NOT_A_TIME)
     serial = count < 1e5
     unix = count * np.select([count < 1e11, count < 1e14, count < 1e17], [1e6, 1e3, 1], 1e-3)
     micros = np.where(serial, np.rint((count - _SERIAL_OF_1970) * 86_400) * 1e6, np.rint(unix))
-    times = pa.array(micros.astype(np.int64), TIME, mask=text.is_null().to_numpy(zero_copy_only=False))
+    times = pa.array(micros.astype(np.int64), TIME, mask=values_of(text.is_null()))
     return pc.if_else(serial, _from_local(times, zone), times)
 
 
 def _from_words(text: pa.Array, zone: tzinfo, order_of: Callable[[], str | None]) -> pa.Array:
-    parts = pc.extract_regex(text, _PARTS)
+    day, clock = _split(text)
+    days = by_distinct(day, lambda spellings: _days(spellings, order_of))
+    elapsed, local = by_distinct(clock, _clocks).flatten()
+    times = pc.add(days.cast(TIME), elapsed)
+    return pc.if_else(local, _from_local(times, zone), times)
 
-    def number(name: str) -> pa.Array:
-        digits = pc.replace_substring(pc.struct_field(parts, name), ",", ".")
-        return pc.utf8_lpad(digits, 1, "0").cast(pa.float64()).fill_null(0).to_numpy()
 
-    def equal(name: str, value: str) -> pa.Array:
-        return pc.equal(pc.struct_field(parts, name), value).fill_null(False).to_numpy(zero_copy_only=False)
+def _split(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each cell's day and time of day, by cutting the column's bytes: far faster than a regex's captures."""
+    bounds, data = bytes_of(text)
+    found = values_of(pc.find_substring_regex(text, _BEFORE_CLOCK + r"\d\d?:\d\d"), -1)
+    cuts = np.repeat(bounds, 2)[:-1]
+    cuts[1::2] = np.where(found < 0, bounds[1:], bounds[:-1] + found)
+    halves = pa.StringArray.from_buffers(2 * len(text), pa.py_buffer(cuts), pa.py_buffer(data))
+    days = pa.array(np.arange(0, len(halves), 2), mask=values_of(text.is_null()))
+    return halves.take(days), halves.take(pc.add(days, 1))
 
-    days = _days(pc.struct_field(parts, "day"), order_of)
+
+def _clocks(text: pa.Array) -> pa.Array:
+    """The time since midnight, less any offset, and whether there was no offset."""
+    parts = pc.extract_regex(text, _CLOCK)
+    refuse(parts.is_null(), NOT_A_TIME)
+
+    def number(name: str) -> Array:
+        digits = pc.replace_substring(parts.field(name), ",", ".")
+        return values_of(pc.utf8_lpad(digits, 1, "0").cast(pa.float64()))
+
+    def equal(name: str, value: str) -> Array:
+        return values_of(pc.equal(parts.field(name), value))
+
     hour, minute, second = number("hour"), number("minute"), number("second")
     impossible = (hour > np.where(equal("half", ""), 23, 12)) | (minute > 59) | (second >= 61)
-    refuse(pc.and_(text.is_valid(), pc.or_(days.is_null(), pa.array(impossible))), NOT_A_TIME)
+    refuse(pa.array(impossible), NOT_A_TIME)
     hour = np.where(equal("half", ""), hour, hour % 12 + 12 * equal("half", "pm"))
     offset = (number("hours") * 60 + number("minutes")) * np.where(equal("sign", "-"), -1, 1)
-    micros = np.rint(((hour * 60 + minute - offset) * 60 + second) * 1e6).astype(np.int64)
-    times = pc.add(days.cast(TIME), pa.array(micros, pa.duration("us")))
-    return pc.if_else(equal("utc", "") & equal("sign", ""), _from_local(times, zone), times)
+    micros = np.rint(((hour * 60 + minute - offset) * 60 + second) * 1e6).astype("timedelta64[us]")
+    local = equal("utc", "") & equal("sign", "")
+    return pa.StructArray.from_arrays([pa.array(micros), pa.array(local)], ["elapsed", "local"])
 
 
 def _days(text: pa.Array, order_of: Callable[[], str | None]) -> pa.Array:
-    """A table has few distinct days, so each is parsed once."""
-    distinct = text.unique().drop_null()
     days = []
-    for spelling in distinct.to_pylist():
+    for row, spelling in enumerate(text.to_pylist()):
         dmy, mdy = _day(spelling, "dmy"), _day(spelling, "mdy")
-        if dmy == mdy:
-            days.append(dmy)
-            continue
-        if (order := order_of()) is None:
-            cause = "could be day first or month first; give --date-order dmy or --date-order mdy"
-            refuse(pc.equal(text, spelling), cause)
-        days.append(dmy if order == "dmy" else mdy)
-    return pa.array(days, pa.date32()).take(pc.index_in(text, distinct))
+        if (order := "dmy" if dmy == mdy else order_of()) is None:
+            raise BadCell(row, "could be day first or month first; give --date-order dmy or --date-order mdy")
+        if (day := dmy if order == "dmy" else mdy) is None:
+            raise BadCell(row, NOT_A_TIME if dmy == mdy else f"is not in the order {order}")
+        days.append(day)
+    return pa.array(days, pa.date32())
 
 
 def _day(text: str, order: str) -> date | None:
