@@ -21,9 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="stage, model, token_class, agent, tool, kind, role, provider, service, task_type, config, run, "
         "environment, outcome or dim.NAME; repeat to cross them (default: one table each for the first six)",
     )
-    parser.add_argument(
-        "--where", action="append", default=[], metavar="SELECTOR", help="config=NAME or run=ID"
-    )
     one = parser.add_mutually_exclusive_group()
     one.add_argument("--attempt", metavar="ID", help="one attempt, call by call: its id or its trace's")
     one.add_argument("--task", metavar="ID", help="the attempts of one task, call by call")
@@ -36,6 +33,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="reprice a stage, agent=NAME or model=NAME at this model's rates; may be repeated",
     )
     parser.add_argument("--brief", action="store_true", help="only the tables of spend")
+    add_narrowing(parser)
+    options.add_format(parser, "csv", "markdown")
+
+
+def add_narrowing(parser: argparse.ArgumentParser) -> None:
+    """Which attempts, at which prices. `args.where` holds selectors for `narrowed`."""
+    parser.add_argument(
+        "--where", action="append", default=[], metavar="SELECTOR", help="only config=NAME or run=ID"
+    )
     parser.add_argument(
         "--config",
         dest="where",
@@ -46,7 +52,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_selection(parser)
     options.add_repricing(parser)
-    options.add_format(parser, "csv", "markdown")
 
 
 def run(args: argparse.Namespace) -> int:

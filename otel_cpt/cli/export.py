@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otel_cpt.cli import options
+from otel_cpt.cli.explain import add_narrowing
 from otel_cpt.errors import UsageError
 from otel_cpt.wording import counted
 
@@ -33,19 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: by the ending of --output, else csv. focus is short for --table focus",
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
-    parser.add_argument(
-        "--where", action="append", default=[], metavar="SELECTOR", help="only config=NAME or run=ID"
-    )
-    parser.add_argument(
-        "--config",
-        dest="where",
-        action="append",
-        type="config={}".format,
-        metavar="NAME",
-        help="only this config",
-    )
-    options.add_selection(parser)
-    options.add_repricing(parser)
+    add_narrowing(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -119,9 +119,8 @@ def _cells(views: Views, selection: Selection, labels: list[str], attempt_ids: S
     labelled = selection.task_type or selection.config or selection.run_id or selection.environment
     joined = labelled or attempt_ids or not set(labels) <= set(_OF_LINE)
     source = "costs WHERE" if joined else "lines WHERE counted AND"
-    cells = views.rows(
-        f"SELECT {columns} role, {_AMOUNTS} FROM {source} {where} GROUP BY ALL", [*pointers, *params]
-    )
+    sql = f"SELECT {columns} role, {_AMOUNTS} FROM {source} {where} GROUP BY ALL"
+    cells = views.query(sql, [*pointers, *params], selection).to_pylist()
     return [cell | {label: cell[f"label{i}"] for i, label in enumerate(labels)} for cell in cells]
 
 

@@ -41,10 +41,10 @@ def tool_loop(root, results, *, at=0, prompt=2_000, output=100, cached=False):
     return spans
 
 
-def token_metrics(tokens, **sender):
+def token_metrics(tokens, labels=(), **sender):
     """A minute of the token histogram, which does not tell cached input from fresh."""
     points = [
-        point("gen_ai.client.token.usage", amount, 60, {"gen_ai.token.type": side}, count=100)
+        point("gen_ai.client.token.usage", amount, 60, {"gen_ai.token.type": side, **dict(labels)}, count=100)
         for side, amount in zip(("input", "output"), tokens, strict=True)
     ]
     return metrics(points, **sender)

@@ -183,6 +183,7 @@ def test_two_workspaces_add_up(ledger, tmp_path):
         ([page({0: [cost("NaN", INPUT)]})], "is not a number"),
         ([page({0: [cost("1", INPUT) | {"currency": "EUR"}]})], "--exchange-rate EUR=1.08"),
         ([{"data": [{"starting_at": "soon", "results": []}]}], "not a usage or cost report"),
+        ([page({0: [usage(5, model=None)]})], "not grouped by model"),
         ([{"data": [], "has_more": False}], "have no lines"),
         ([{"type": "error", "error": {"message": "invalid x-api-key"}}], "not an Anthropic or OpenAI usage"),
     ],

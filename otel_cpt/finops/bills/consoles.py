@@ -104,7 +104,7 @@ CONSOLES = (
         "openai usage CSV",
         "openai",
         ("start_time", "num_model_requests", "input_tokens"),
-        dict.fromkeys(_OPENAI_COUNTS, Kind.COUNT),
+        dict.fromkeys((*_OPENAI_COUNTS, "input_cache_write_12h_tokens"), Kind.COUNT),
         lambda bucket, row, _: vendors.openai_usage(bucket, row),
     ),
     Console(

@@ -64,8 +64,7 @@ def _usage(charge: Charge, token_class: str, tokens: Decimal | None, *variant: s
     if token_class == SEARCHES:
         yield replace(charge, model=None, token_class=SEARCHES, variant=frozenset(), tokens=tokens)
     elif charge.model is None:
-        problem = "the usage report is not grouped by model"
-        yield replace(charge, description=f"{token_class} tokens", tokens=tokens, problem=problem)
+        raise InputError("the usage report is not grouped by model; fetch it again with group_by[]=model")
     else:
         yield replace(charge, token_class=token_class, variant=charge.variant.union(variant), tokens=tokens)
 
@@ -93,14 +92,17 @@ def openai_usage(bucket: Charge, result: Result) -> Iterator[Charge]:
             raise InputError(f"{read + written} cached tokens are more than the {total} of input_tokens")
         yield from _usage(charge, "fresh_input", Decimal(total - read - written))
         yield from _usage(charge, "cache_read", Decimal(read))
-        yield from _usage(charge, "cache_write", Decimal(written))
+        long_lived = min(number(result, "input_cache_write_12h_tokens") or 0, written)
+        yield from _usage(charge, "cache_write", Decimal(written - long_lived))
+        yield from _usage(charge, "cache_write", Decimal(long_lived), "1h")
         yield from _usage(charge, "output", number(result, "output_tokens"))
 
 
 def anthropic_cost(bucket: Charge, result: Result, dollars: Decimal) -> Charge:
     charge, labels = _described(bucket, result), groupings(result)
     token_class = wording.token_class(labels.get("token_type"), labels.get("cost_type"), charge.description)
-    return classified(replace(charge, cost=dollars), charge.model, token_class)
+    model = charge.model or wording.model_named(charge.description)
+    return classified(replace(charge, cost=dollars), model, token_class)
 
 
 def openai_cost(bucket: Charge, result: Result, dollars: Decimal) -> Charge:

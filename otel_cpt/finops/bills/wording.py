@@ -20,7 +20,7 @@ _VARIANTS = {
     "flex": r"\bflex\b",
     "priority": r"\bpriority\b",
     "fast": r"\bfast\b",
-    "1h": r"\b1 h\b|\bttl 3600\b",
+    "1h": r"\b(1|12) h\b|\bttl 3600\b",
     "long": r"\blong\b|\bl ctx\b|\b200 k 1 m\b|> 200 k\b|\bfrom 200001\b",
 }
 _FAMILY = re.compile(
@@ -62,6 +62,8 @@ def variant(provider: str, *texts: str | None) -> frozenset[str]:
 def model_named(*texts: str | None) -> str | None:
     """`claude4.6sonnet` from `USE1-Claude4.6Sonnet-input-tokens`: a family, up to the first billing word."""
     for text in texts:
+        if model_id := re.match(r"([a-z][\w.:@/-]*), ", text or ""):
+            return model_id[1]
         lowered = _humps(text or "").lower()
         if family := _FAMILY.search(lowered):
             end = _MODEL_ENDS.search(lowered, family.end())
