@@ -154,7 +154,7 @@ def test_the_charts_parts_refer_to_each_other():
 def test_the_charts_pod_answers_its_probes_over_tls(machine, certificate, tmp_path):
     values = tmp_path / "values.yaml"
     values.write_text(
-        "{tlsSecretName: tls, config: {labels: {task_type: [queue]}, costs: {review_hourly_usd: 60}}}"
+        "{tlsSecretName: tls, config: {labels: {task_type: [queue]}, server: {memory_mb: 256}}}"
     )
     chart = rendered("--values", values)
     (container,) = chart["StatefulSet"]["spec"]["template"]["spec"]["containers"]
