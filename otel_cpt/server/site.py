@@ -17,6 +17,7 @@ from otel_cpt.server.access import Address, authorized, from_another_site
 from otel_cpt.server.intake import Intake
 from otel_cpt.server.settings import ServerSettings
 from otel_cpt.store import Store
+from otel_cpt.web import routes as page_routes
 
 _PROBES = ("/healthz", "/readyz")
 
@@ -44,6 +45,7 @@ async def serving(
     app = web.Application(middlewares=[_guard(config.server, health)])
     app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", scrape)])
     app.add_routes(otlp_http.routes(intake))
+    app.add_routes(page_routes(store))
     runner = web.AppRunner(
         app, access_log=None, auto_decompress=False, read_bufsize=2**18, shutdown_timeout=20
     )
