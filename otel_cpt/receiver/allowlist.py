@@ -27,8 +27,6 @@ class Keep(IntEnum):
     IF_NUMERIC = 4
     """No dialect reads it yet, but it looks like a count, so a later one could."""
     PRESENCE = 5
-    IF_MATCHING = 6
-    """Fixed, for some values only."""
 
 
 class AllowList:
@@ -44,6 +42,7 @@ class AllowList:
         self.embedded: dict[str, list[tuple[Dialect, str, Keep]]] = {}
         """By attribute: the dialects that read a value out of its text, and the value's key."""
         self.patterns = {key: found for dialect in dialects for key, found in dialect.only_values.items()}
+        """The fixed attributes that are kept for some values only."""
         self.labels: dict[str, Keep] = {}
         self.verdict_keys = {cpt.COST_AMOUNT, cpt.REVIEW_MINUTES}
         self._keys: dict[tuple[str, bool], Keep] = {}
@@ -82,7 +81,7 @@ class AllowList:
         if key in self.labels:
             return Keep.FIXED if known == Keep.FIXED else self.labels[key]
         if known:
-            return Keep.IF_MATCHING if key in self.patterns else known
+            return known
         if key in AMOUNT_KEYS.values():
             return Keep.NUMBER
         if key == "error.type":

@@ -65,18 +65,25 @@ def _ids(names: pa.Array) -> Hashes:
 
 def _entries(attributes: Mapping[str, pa.Array], count: int) -> Entries:
     rows: list[Array] = []
+    of: list[Array] = []
+    keys: list[Array] = []
     fields: list[list[pa.Array]] = [[] for _ in _VALUE_TYPES]
-    for values in attributes.values():
-        column = pa.repeat(values, count) if isinstance(values, str | int | float) else _column(values)
-        rows.append(np.flatnonzero(values_of(column.is_valid())))
+    for key, values in enumerate(attributes.values()):
+        constant = isinstance(values, str | int | float)
+        column = _column(pa.array([values]) if constant else values)
         own = _value_field(column.type)
+        encoded = column.cast(_VALUE_TYPES[own]).dictionary_encode()
+        rows.append(np.arange(count) if constant else np.flatnonzero(values_of(column.is_valid())))
+        of.append(
+            np.broadcast_to(values_of(encoded.indices.drop_null()), len(rows[-1])) + sum(map(len, keys))
+        )
+        keys.append(np.full(len(encoded.dictionary), key))
         for index, kind in enumerate(_VALUE_TYPES):
-            fields[index].append(
-                column.drop_null().cast(kind) if index == own else pa.nulls(len(rows[-1]), kind)
-            )
-    keys = np.repeat(np.arange(len(rows)), [len(present) for present in rows])
+            fields[index].append(encoded.dictionary if index == own else pa.nulls(len(keys[-1]), kind))
     values = pa.StructArray.from_arrays([pa.concat_arrays(pieces) for pieces in fields], names=list("sbid"))
-    return Entries(count, np.concatenate(rows), keys, list(attributes), values)
+    return Entries(
+        count, np.concatenate(rows), np.concatenate(of), np.concatenate(keys), list(attributes), values
+    )
 
 
 def _value_field(kind: pa.DataType) -> int:

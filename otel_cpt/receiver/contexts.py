@@ -6,11 +6,11 @@ from functools import lru_cache
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
-from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from otel_cpt import observations as obs
 from otel_cpt.errors import InputError
-from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES, AllowList, Keep, without_addresses
+from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES, AllowList, Keep, countable_name, without_addresses
+from otel_cpt.receiver.wire import message_class
 
 
 @dataclass(frozen=True)
@@ -33,28 +33,31 @@ def read_context(allowed: AllowList, resource: bytes, scope: bytes) -> Context:
 @lru_cache(maxsize=4096)
 def _read(allowed: AllowList, resource: bytes, scope: bytes) -> Context:
     try:
-        pairs, library = Resource.FromString(resource).attributes, InstrumentationScope.FromString(scope)
+        encoded = message_class("Resource").FromString(resource).attributes
+        pairs = list(map(message_class("Attribute").FromString, encoded))
+        library = InstrumentationScope.FromString(scope)
     except DecodeError as error:
         raise InputError(f"a resource or scope is damaged: {error}") from error
     fixed = {obs.SCOPE_NAME: library.name[:256], obs.SCOPE_VERSION: library.version[:64]}
     texts: dict[str, str] = {}
-    for pair in pairs:
-        kind, keep = pair.value.WhichOneof("value"), allowed.keep(pair.key, False)
-        if (
-            keep
-            and allowed.is_label(pair.key)
-            and kind not in (None, "array_value", "kvlist_value", "bytes_value")
-        ):
-            value = getattr(pair.value, kind or "")
-            text = value if isinstance(value, str) else str(value).lower().removesuffix(".0")
-            (fixed if keep == Keep.FIXED else texts)[obs.RESOURCE + pair.key] = text
+    keys = [pair.key.decode(errors="replace") for pair in pairs]
+    for key, pair in zip(keys, pairs, strict=True):
+        kind, keep = pair.value.WhichOneof("value"), allowed.keep(key, False)
+        if keep and allowed.is_label(key) and kind not in (None, "arrayValue", "kvlistValue"):
+            value = getattr(pair.value, kind)
+            text = (
+                value.decode(errors="replace")
+                if kind == "stringValue"
+                else str(value).lower().removesuffix(".0")
+            )
+            (fixed if keep == Keep.FIXED else texts)[obs.RESOURCE + key] = text
     identity = b"".join(sorted(pair.SerializeToString() for pair in pairs))
     too_long = any(len(text.encode()) > MAX_TEXT_BYTES for text in (*fixed.values(), *texts.values()))
     return Context(
         fixed=() if too_long else _stored(fixed),
         texts=() if too_long else _stored(texts),
         identity=int.from_bytes(hashlib.blake2b(identity, digest_size=8).digest()),
-        unkept=tuple(pair.key for pair in pairs if not allowed.is_label(pair.key)),
+        unkept=tuple(name for key in keys if not allowed.is_label(key) and (name := countable_name(key))),
         too_long=too_long,
     )
 

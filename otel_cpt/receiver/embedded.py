@@ -17,26 +17,31 @@ from otel_cpt.receiver.entries import Entries
 
 # Usage follows the content in every provider's response.
 _TAIL_BYTES = 4096
-_VALUE = {True: re.compile(rb": ?(\d{1,15})\b"), False: re.compile(rb""": ?["']([\w.\-]{1,32})["']""")}
 
 
 def embedded_values(
     entries: Entries, contexts: Sequence[Context], context_of: Array, allowed: AllowList
-) -> Iterator[tuple[str, Keep, Array, list[bytes]]]:
-    """Each embedded key that was found, with its records and their values."""
-    for attribute in allowed.embedded.keys() & set(entries.names):
-        holders = entries.with_key(attribute)
+) -> Iterator[tuple[str, Keep, Array, Array, list[bytes]]]:
+    """Each embedded key that was found: its records, their places among its values, and those values."""
+    for attribute in sorted(allowed.embedded.keys() & set(entries.names)):
+        holders = np.flatnonzero(entries.with_keys(attribute)[entries.of])
         tails: dict[str, tuple[Array, list[bytes]]] = {}
         for dialect, key, keep in allowed.embedded[attribute]:
             if dialect.name not in tails:
                 at = holders[_in_dialect(dialect, entries, contexts, context_of)[entries.rows[holders]]]
-                texts = pc.binary_slice(entries.texts(at).fill_null(b""), -_TAIL_BYTES)
-                tails[dialect.name] = entries.rows[at], texts.to_pylist()
+                tails[dialect.name] = entries.rows[at], _tails(entries, at) if len(at) else []
             rows, texts = tails[dialect.name]
-            path, pattern = _quoted(key), _VALUE[keep == Keep.NUMBER]
-            values = [_find(text, path, pattern) for text in texts]
-            if any(values):
-                yield key, keep, rows[np.fromiter(map(bool, values), bool)], list(filter(None, values))
+            found = _find(texts, key, keep == Keep.NUMBER)
+            if values := {value: place for place, value in enumerate(set(found) - {b""})}:
+                of = np.array([values.get(value, -1) for value in found])
+                yield key, keep, rows[of >= 0], of[of >= 0], list(values)
+
+
+def _tails(entries: Entries, at: Array) -> list[bytes]:
+    tails: list[bytes] = pc.binary_slice(
+        entries.texts(entries.of[at]).fill_null(b""), -_TAIL_BYTES
+    ).to_pylist()
+    return tails
 
 
 def _in_dialect(dialect: Dialect, entries: Entries, contexts: Sequence[Context], context_of: Array) -> Mask:
@@ -47,26 +52,24 @@ def _in_dialect(dialect: Dialect, entries: Entries, contexts: Sequence[Context],
     for key, patterns in dialect.when.items():
         if not fitting.any() or key.startswith("otel."):
             continue
-        found = np.zeros(entries.count, bool)
-        found[entries.rows[entries.matching(key, patterns)]] = True
-        fitting &= found
+        fitting &= entries.records_with(entries.matching(key, patterns))
     return fitting
 
 
+def _find(texts: list[bytes], key: str, numeric: bool) -> list[bytes]:
+    """In each text, the value after the last use of the first name on the key's path; else b""."""
+    values = []
+    in_json, in_repr = _path(key, numeric, '"'), _path(key, numeric, "'")
+    for text in texts:
+        # Quotes inside a JSON string are escaped, so a completion cannot imitate a name.
+        first, rest = in_repr if text.startswith(b"{'") else in_json
+        found = rest.search(text, at) if (at := text.rfind(first)) >= 0 else None
+        values.append(found[1] if found else b"")
+    return values
+
+
 @cache
-def _quoted(key: str) -> dict[bool, list[bytes]]:
-    """The names on the key's path: as JSON quotes them, and as Python does."""
-    names = key.split("#")[1].split(".")
-    return {
-        is_repr: [f"{q}{name}{q}".encode() for name in names] for is_repr, q in ((False, '"'), (True, "'"))
-    }
-
-
-def _find(text: bytes, path: dict[bool, list[bytes]], pattern: re.Pattern[bytes]) -> bytes | None:
-    # Quotes inside a JSON string are escaped, so a completion cannot imitate a name.
-    first, *others = path[text.startswith(b"{'")]
-    at, name = text.rfind(first), first
-    for name in others:
-        at = text.find(name, at) if at >= 0 else at
-    found = pattern.match(text, at + len(name)) if at >= 0 else None
-    return found[1] if found else None
+def _path(key: str, numeric: bool, quote: str) -> tuple[bytes, re.Pattern[bytes]]:
+    names = [f"{quote}{name}{quote}" for name in key.split("#")[1].split(".")]
+    value = r"(\d{1,15})\b" if numeric else rf"{quote}([\w.\-]{{1,32}}){quote}"
+    return names[0].encode(), re.compile(f"{re.escape(names[-1])}: ?{value}".encode())

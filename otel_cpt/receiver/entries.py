@@ -1,4 +1,4 @@
-"""The attributes of many records, as one long list of entries."""
+"""The attributes of many records. Most repeat, so each distinct one is read once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,66 +8,78 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from otel_cpt.arrays import Array, Hashes, hash_texts, mix, rows_of, sum_by, unnest, values_of
+from otel_cpt.arrays import Array, Hashes, Mask, hash_texts, mix, rows_of, sum_by, unnest, values_of
 from otel_cpt.observations import INVALID
 from otel_cpt.processor.reading import matches
+from otel_cpt.receiver.wire import parse_attributes
 
 _NUMBER = r"^\s*\+?(?P<digits>\d+\.?\d*(?:[eE][+-]?\d{1,3})?|\.\d+)\s*$"
 
 
 @dataclass
 class Entries:
+    """An entry is one record's use of one attribute; an attribute is a key with a value."""
+
     count: int
     """The number of records."""
     rows: Array
     """Each entry's record."""
+    of: Array
+    """Each entry's attribute."""
     keys: Array
-    """Each entry's position in `names`."""
+    """Each attribute's position in `names`."""
     names: list[str]
     values: pa.StructArray
-    """OTLP's AnyValue: stringValue, boolValue, intValue, doubleValue, and perhaps more."""
+    """Each attribute's value as bytes, a boolean, an integer, a float or an encoded list or map."""
 
     @classmethod
-    def of(cls, attributes: pa.Array) -> Self:
-        """From a column of OTLP attribute lists."""
-        pairs, offsets = unnest(attributes)
-        keys = pc.dictionary_encode(pairs.field("key"))
-        names = [name.decode(errors="replace") for name in keys.dictionary.to_pylist()]
-        return cls(len(attributes), rows_of(offsets), keys.indices.to_numpy(), names, pairs.field("value"))
+    def parse(cls, attributes: pa.Array) -> Self:
+        """From a column of lists of encoded KeyValue messages."""
+        sent, offsets = unnest(attributes)
+        distinct = sent.dictionary_encode()
+        names, values = parse_attributes(distinct.dictionary)
+        keys = names.dictionary_encode()
+        return cls(
+            count=len(attributes),
+            rows=rows_of(offsets),
+            of=distinct.indices.to_numpy().astype(np.intp),
+            keys=keys.indices.to_numpy().astype(np.intp),
+            names=[name.decode(errors="replace") for name in keys.dictionary.to_pylist()],
+            values=values,
+        )
 
-    def with_key(self, name: str) -> Array:
-        if name not in self.names:
-            return np.zeros(0, np.intp)
-        return np.flatnonzero(self.keys == self.names.index(name))
+    def with_keys(self, *names: str) -> Mask:
+        """Of the attributes."""
+        return np.array([name in names for name in self.names], bool)[self.keys]
 
-    def texts(self, at: Array) -> pa.Array:
-        """The values as bytes, with scalars of other types spelled out. Null for anything else."""
-        indices = pa.array(at)
+    def records_with(self, attributes: Mask) -> Mask:
+        found = np.zeros(self.count, bool)
+        found[self.rows[attributes[self.of]]] = True
+        return found
+
+    def matching(self, name: str, patterns: Sequence[str]) -> Mask:
+        """The attributes with this key whose value matches a pattern."""
+        found = self.with_keys(name)
+        texts = self.texts(np.flatnonzero(found)).to_pylist()
+        found[found] = [matches((text or b"").decode(errors="replace"), patterns) for text in texts]
+        return found
+
+    def texts(self, attributes: Array) -> pa.Array:
+        """Their values as bytes, with scalars of other types spelled out. Null for anything else."""
+        indices = pa.array(attributes)
         texts = self.values.field(0).take(indices)
         if texts.null_count:
             others = (self.values.field(index).take(indices) for index in (1, 2, 3))
-            spelled = [
-                other.cast(pa.string()).cast(pa.binary()) for other in others if other.null_count < len(at)
-            ]
+            spelled = [one.cast(pa.string()).cast(pa.binary()) for one in others if one.null_count < len(one)]
             texts = pc.coalesce(texts, *spelled)
         return texts
 
-    def matching(self, name: str, patterns: Sequence[str]) -> Array:
-        """The entries with this key whose value matches a pattern."""
-        at = self.with_key(name)
-        values = pc.dictionary_encode(self.texts(at), null_encoding="encode")
-        good = [
-            matches((value or b"").decode(errors="replace"), patterns)
-            for value in values.dictionary.to_pylist()
-        ]
-        return np.compress(np.array(good, bool)[values_of(values.indices)], at)
-
-    def numbers(self, at: Array, parse: Array) -> Array:
-        """The values as floats: NaN for none, and INVALID for what is negative or no number.
+    def numbers(self, attributes: Array, parse: Mask) -> Array:
+        """Their values as floats: NaN for none, and INVALID for what is negative or no number.
 
         Text is read as a number only where `parse` is true.
         """
-        indices = pa.array(at)
+        indices = pa.array(attributes)
         whole = self.values.field(2).take(indices)
         if not whole.null_count:
             return np.maximum(values_of(whole), INVALID)
@@ -75,7 +87,7 @@ class Entries:
         numbers = values_of(typed, INVALID).copy()
         if typed.null_count:
             untyped = np.flatnonzero(values_of(typed.is_null()))
-            texts = self.texts(at[untyped])
+            texts = self.texts(attributes[untyped])
             digits = pc.struct_field(pc.extract_regex(texts, _NUMBER), "digits").cast(pa.string())
             numbers[untyped] = values_of(digits.cast(pa.float64()), INVALID)
         numbers[~(np.isfinite(numbers) & (numbers >= 0))] = INVALID
@@ -83,9 +95,22 @@ class Entries:
             numbers[untyped[~parse[untyped] | (values_of(pc.binary_length(texts)) == 0)]] = np.nan
         return numbers
 
-    def identities(self, wanted: Array | None = None) -> Hashes:
-        """A hash of each record's attributes, in whatever order they came. `wanted` limits the entries."""
-        at = np.arange(len(self.rows)) if wanted is None else np.flatnonzero(wanted)
-        parts = [hash_texts(pa.array(self.names, pa.string()))[self.keys[at]], hash_texts(self.texts(at))]
-        parts += [hash_texts(self.values.field(i).take(at)) for i in range(4, self.values.type.num_fields)]
-        return sum_by(self.rows[at], mix(*parts), self.count)
+    def identities(self, wanted: Mask) -> Hashes:
+        """For each record a hash of its `wanted` entries, in whatever order they came."""
+        used = np.zeros(len(self.keys), bool)
+        used[self.of[wanted]] = True
+        at, hashes = np.flatnonzero(used), np.zeros(len(self.keys), np.uint64)
+        nested = (self.values.field(index) for index in (4, 5))
+        hashes[at] = mix(
+            hash_texts(pa.array(self.names, pa.string()))[self.keys[at]],
+            hash_texts(self.texts(at)),
+            sum(
+                (
+                    hash_texts(one.take(at)) * values_of(one.is_valid())[at]
+                    for one in nested
+                    if one.null_count < len(one)
+                ),
+                hashes[at],
+            ),
+        )
+        return sum_by(self.rows[wanted], hashes[self.of[wanted]], self.count)

@@ -22,7 +22,7 @@ _PLAIN_NAME = r"^[A-Za-z_][\w.\-]{0,63}$"
 
 def read_logs(records: Records, allowed: AllowList) -> Observations:
     logs = records.items
-    entries = Entries.of(logs.field("attributes"))
+    entries = Entries.parse(logs.field("attributes"))
     pivot = Pivot("log", entries, records.contexts, records.context_of, allowed)
     named = values_of(pc.match_substring_regex(logs.field("eventName"), _PLAIN_NAME))
     pivot.add_fixed(obs.EVENT_NAME, np.flatnonzero(named), logs.field("eventName").filter(named))
@@ -31,7 +31,7 @@ def read_logs(records: Records, allowed: AllowList) -> Observations:
     stated, observed = read_times(logs, "timeUnixNano"), read_times(logs, "observedTimeUnixNano")
     at = np.where(stated != 0, stated, np.where(observed != 0, observed, time.time_ns()))
     wanted = records.screen(pivot, {"a time past the year 2262": at < 0})
-    wanted &= pivot.has_numbers | has_verdict_or_cost(entries, allowed)
+    wanted &= pivot.has_numbers() | has_verdict_or_cost(entries, allowed)
 
     # A log record has no id, so a resend is known by all that it says.
     said = entries.identities(wanted[entries.rows])

@@ -35,17 +35,17 @@ def _read_points(
         return Observations()
     owner, every = rows_of(offsets), np.arange(len(points))
     metric, temporality = metrics[owner], values_of(data.field("aggregationTemporality"))[owner]
-    entries = Entries.of(points.field("attributes"))
+    entries = Entries.parse(points.field("attributes"))
     pivot = Pivot("metric", entries, records.contexts, records.context_of[metric], allowed)
     pivot.add_fixed(obs.METRIC_NAME, every, names.take(owner))
     pivot.add_fixed(obs.CUMULATIVE, np.flatnonzero(temporality == _CUMULATIVE))
     if points.type.get_field_index("count") >= 0:
         sums = points.field("sum")
-        pivot.add_numbers(obs.METRIC_COUNT, every, np.minimum(values_of(points.field("count")), _MAX_TOKENS))
+        pivot.add_numbers(obs.METRIC_COUNT, np.minimum(values_of(points.field("count")), _MAX_TOKENS))
     else:
         sums = pc.coalesce(points.field("asDouble"), points.field("asInt").cast(pa.float64(), safe=False))
     tokens = values_of(sums, np.nan)
-    pivot.add_numbers(obs.METRIC_SUM, every, tokens)
+    pivot.add_numbers(obs.METRIC_SUM, tokens)
 
     start, end = read_times(points, "startTimeUnixNano"), read_times(points, "timeUnixNano")
     recorded = (values_of(points.field("flags")) & _NO_RECORDED_VALUE) == 0
@@ -59,7 +59,7 @@ def _read_points(
 
     resource = records.resource_identities()[metric]
     scopes = pa.array([dict(context.fixed).get(obs.SCOPE_NAME) for context in records.contexts], pa.string())
-    varying = np.array([name in allowed.series_parts for name in entries.names], bool)[entries.keys]
+    varying = entries.with_keys(*allowed.series_parts)[entries.of]
     stream = mix(resource, hash_texts(scopes)[records.context_of[metric]], entries.identities(~varying))
     nothing = np.zeros(len(points), np.uint64)
     columns = {

@@ -5,18 +5,24 @@ Also read: base64 ids and enum names, as generic protobuf printers write them, a
 
 import binascii
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
-from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from pydantic_core import from_json, to_json
 
 from otel_cpt.errors import InputError
-from otel_cpt.receiver.wire import Signal, parse_protobuf, request_field
+from otel_cpt.receiver.wire import Signal, message_class, parse_protobuf, request_field
 
 Json = dict[str, Any]
 
+_SCALARS: dict[str, Callable[[Any], object]] = {
+    "stringValue": str.encode,
+    "boolValue": lambda value: value,
+    "intValue": int,
+    "doubleValue": float,
+}
 _ENUMS = {"STATUS_CODE_ERROR": 2, "AGGREGATION_TEMPORALITY_DELTA": 1, "AGGREGATION_TEMPORALITY_CUMULATIVE": 2}
 _LEVELS: dict[Signal, tuple[tuple[str, ...], tuple[str, ...], str]] = {
     "traces": (("resourceSpans", "batches"), ("scopeSpans", "instrumentationLibrarySpans"), "spans"),
@@ -81,13 +87,7 @@ def _list(holder: Json, names: tuple[str, ...]) -> list[Json]:
 
 
 def _resource(sent: Json) -> bytes:
-    resource = Resource()
-    for pair in _attributes(sent):
-        value, given = resource.attributes.add(key=pair["key"]).value, pair.get("value") or {}
-        for kind in ("string", "bool", "int", "double"):
-            if given.get(f"{kind}Value") is not None:
-                setattr(value, f"{kind}_value", given[f"{kind}Value"])
-    return resource.SerializeToString()
+    return bytes(message_class("Resource")(attributes=_attributes(sent)).SerializeToString())
 
 
 def _scope(sent: Json) -> bytes:
@@ -96,19 +96,26 @@ def _scope(sent: Json) -> bytes:
     ).SerializeToString()
 
 
-def _attributes(holder: Json) -> list[Json]:
-    pairs: list[Json] = holder.get("attributes") or []
-    for pair in pairs:
-        value = pair.get("value")
-        if value is None or not pair.get("key"):
-            pair.update(key="", value={})
-        elif "stringValue" in value:
-            continue
-        elif (number := value.get("intValue")) is not None:
-            value["intValue"] = int(number)
-        elif (number := value.get("doubleValue")) is not None:
-            value["doubleValue"] = float(number)
-    return pairs
+def _attributes(holder: Json) -> list[bytes]:
+    encoded = []
+    for pair in holder.get("attributes") or ():
+        for kind, value in (pair.get("value") or {}).items():
+            if kind in _SCALARS and value is not None:
+                encode = _encode if kind != "stringValue" or len(value) < 128 else _encode.__wrapped__
+                encoded.append(encode(pair.get("key"), kind, value))
+            elif kind in ("arrayValue", "kvlistValue"):
+                # It only tells one record from another, so any encoding of it will do.
+                encoded.append(_encode.__wrapped__(pair.get("key"), kind, to_json(value)))
+    return encoded
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _encode(key: str, kind: str, value: Any) -> bytes:
+    attribute = message_class("Attribute")()
+    attribute.key = (key or "").encode()
+    setattr(attribute.value, kind, _SCALARS.get(kind, bytes)(value))
+    encoded: bytes = attribute.SerializeToString()
+    return encoded
 
 
 def _id(text: str | None) -> bytes:
@@ -168,9 +175,6 @@ def _point(point: Json) -> Json:
         if point.get(name) is not None:
             found[name] = number(point[name])
     found["attributes"] = _attributes(point)
-    for pair in found["attributes"]:
-        for nested in pair["value"].keys() & {"arrayValue", "kvlistValue"}:
-            pair["value"][nested] = to_json(pair["value"][nested])
     return found
 
 

@@ -1,56 +1,27 @@
-"""From attribute entries to shapes and rows, keeping only what the allow-list names."""
+"""From attribute entries to observations, keeping only what the allow-list names."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from otel_cpt import observations as obs
-from otel_cpt.arrays import Array, Groups, Hashes, Mask, bytes_of, mix, offsets_of, rows_of, sum_by, values_of
-from otel_cpt.observations import Kind, Observations, Shape
-from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES, AllowList, Keep, countable_name, without_addresses
+from otel_cpt.arrays import Array, Mask, bytes_of, offsets_of, rows_of
+from otel_cpt.observations import Kind, Observations
+from otel_cpt.processor.reading import matches
+from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES, AllowList, Keep, countable_name
 from otel_cpt.receiver.contexts import Context
 from otel_cpt.receiver.embedded import embedded_values
 from otel_cpt.receiver.entries import Entries
+from otel_cpt.receiver.shaping import FIXED, NUMBER, TEXT, Kept, Shaping
 
-_MAX_REMEMBERED_SHAPES = 50_000
-# Keyed by Python's own hashes, which hold for this process only. The values are stable.
-_shapes: dict[int, tuple[int, str]] = {}
-
-
-class _Kept:
-    """Entries of one storage class, gathered from several sources."""
-
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._pieces: list[tuple[Array, Array, pa.Array]] = []
-
-    def add(self, rows: Array, keys: Array, values: pa.Array) -> None:
-        if len(rows) or not self._pieces:
-            self._pieces.append((rows, keys, values))
-
-    def close(self) -> None:
-        """Order the entries by record."""
-        self.rows, self.keys, self.values = self._pieces[0]
-        if len(self._pieces) > 1 or (self.rows[1:] < self.rows[:-1]).any():
-            rows, keys, values = zip(*self._pieces, strict=True)
-            order = np.argsort(np.concatenate(rows), kind="stable")
-            self.rows, self.keys = np.concatenate(rows)[order], np.concatenate(keys)[order]
-            self.values = pa.concat_arrays(values).take(order)
-        self.offsets = offsets_of(np.bincount(self.rows, minlength=self._count))
-
-    def layout(self, name_hashes: Hashes) -> Hashes:
-        """A hash of each record's keys, in order."""
-        places = np.arange(len(self.rows)) - self.offsets[self.rows]
-        return sum_by(self.rows, mix(name_hashes[self.keys] + places.view(np.uint64)), self._count)
-
-    def of(self, row: int) -> slice:
-        return slice(self.offsets[row], self.offsets[row + 1])
-
-    def as_lists(self, values: pa.Array) -> pa.Array:
-        return pa.ListArray.from_arrays(self.offsets.astype(np.int32), values)
+_STORAGE = {
+    Keep.NOTHING: -1,
+    **dict.fromkeys((Keep.FIXED, Keep.PRESENCE), FIXED),
+    Keep.TEXT: TEXT,
+    **dict.fromkeys((Keep.NUMBER, Keep.IF_NUMERIC), NUMBER),
+}
 
 
 class Pivot:
@@ -61,143 +32,113 @@ class Pivot:
     ) -> None:
         self._kind, self._entries, self._allowed = kind, entries, allowed
         self._contexts, self._context_of = contexts, context_of
-        self._names = list(entries.names)
-        self._kept = {keep: _Kept(entries.count) for keep in (Keep.FIXED, Keep.TEXT, Keep.NUMBER)}
         self.too_long: Mask = np.array([context.too_long for context in contexts], bool)[context_of]
         """Records with a label past the limit."""
         self.invalid: Mask = np.zeros(entries.count, bool)
         """Records with a count or an amount that is no usable number."""
-        self.has_numbers: Mask = np.zeros(entries.count, bool)
-        self._keeps = np.array([allowed.keep(name, kind == "metric") for name in entries.names], np.int8)
-        keeps = self._keeps[entries.keys]
-        self._add_texts(Keep.FIXED, np.flatnonzero(keeps == Keep.FIXED))
-        self._add_texts(Keep.TEXT, np.flatnonzero(keeps == Keep.TEXT))
-        self._add_numbers(keeps)
-        for name in (entries.names[index] for index in np.flatnonzero(self._keeps == Keep.IF_MATCHING)):
-            if len(at := entries.matching(name, allowed.patterns[name])):
-                self._add_texts(Keep.FIXED, at)
-        if Keep.PRESENCE in self._keeps:
-            self.add_fixed(obs.FAILED, np.unique(entries.rows[keeps == Keep.PRESENCE]))
+        self._keeps = [allowed.keep(name, kind == "metric") for name in entries.names]
+        storage = np.array([_STORAGE[keep] for keep in self._keeps], np.int8)[entries.keys]
+        readers = (self._fixed, self._texts, self._numbers)
+        self._pieces = [[read(np.flatnonzero(storage == index))] for index, read in enumerate(readers)]
         if any(context.texts for context in contexts):
             self._add_resource_texts()
-        for key, keep, rows, found in embedded_values(entries, contexts, context_of, allowed):
-            values = pa.array(found, pa.binary())
+        for key, keep, rows, of, values in embedded_values(entries, contexts, context_of, allowed):
             if keep == Keep.NUMBER:
-                self.add_numbers(key, rows, values_of(values.cast(pa.string()).cast(pa.float64())))
+                self._add(NUMBER, key, rows, of, np.array(values, float))
             else:
-                self._kept[keep].add(rows, self._key(key, rows), values)
+                self._add(_STORAGE[keep], key, rows, of, pa.array(values) if keep == Keep.TEXT else values)
 
     def add_fixed(self, key: str, rows: Array, values: pa.Array | None = None) -> None:
         """A fact that is not an attribute in OTLP."""
-        if len(rows):
-            values = pa.repeat(pa.scalar(b"true"), len(rows)) if values is None else values
-            self._kept[Keep.FIXED].add(rows, self._key(key, rows), values)
+        if len(rows) and values is None:
+            self._add(FIXED, key, rows, np.zeros_like(rows), [b"true"])
+        elif len(rows) and values is not None:
+            encoded = values.dictionary_encode()
+            self._add(FIXED, key, rows, encoded.indices.to_numpy(), encoded.dictionary.to_pylist())
 
-    def add_numbers(self, key: str, rows: Array, values: Array) -> None:
-        self._kept[Keep.NUMBER].add(rows, self._key(key, rows), pa.array(values, pa.float64()))
-        self.has_numbers[rows] = True
+    def add_numbers(self, key: str, values: Array) -> None:
+        """One for every record."""
+        self._add(NUMBER, key, np.arange(len(values)), np.arange(len(values)), values.astype(float))
+
+    def has_numbers(self) -> Mask:
+        rows = np.concatenate([kept.rows for kept in self._pieces[NUMBER]])
+        return np.bincount(rows, minlength=self._entries.count) > 0
 
     def observations(self, columns: Mapping[str, Array], wanted: Mask) -> Observations:
         """The `wanted` records, given their id and time columns."""
-        for kept in self._kept.values():
-            kept.close()
-        shape, shapes = self._shapes(wanted)
-        texts, numbers = self._kept[Keep.TEXT], self._kept[Keep.NUMBER]
-        lists = {"texts": texts.as_lists(_decoded(texts.values)), "numbers": numbers.as_lists(numbers.values)}
-        table = pa.table({**columns, "shape": shape, **lists}, schema=obs.SCHEMA)
+        shaping = Shaping(self._entries.count, self._pieces)
+        shape, shapes = shaping.shapes(self._kind, self._contexts, self._context_of, wanted)
+        arrays = [*(columns[name] for name in obs.SCHEMA.names[:-3]), shape, *shaping.lists()]
+        table = pa.Table.from_arrays(arrays, schema=obs.SCHEMA)
         return Observations(table if wanted.all() else table.filter(wanted), shapes, self._unkept_keys())
 
-    def _key(self, name: str, rows: Array) -> Array:
-        self._names.append(name)
-        return np.full(len(rows), len(self._names) - 1)
+    def _add(
+        self, storage: int, key: str, rows: Array, of: Array, values: pa.Array | Array | list[bytes]
+    ) -> None:
+        self._pieces[storage].append(Kept(rows, of, np.zeros(len(values), np.intp), [key], values))
 
-    def _add_texts(self, keep: Keep, at: Array) -> None:
+    def _kept(self, attributes: Array, values: pa.Array | Array | list[bytes], names: list[str]) -> Kept:
         entries = self._entries
-        values = entries.texts(at)
-        sizes = np.diff(bytes_of(values)[0])
-        usable = (sizes > 0) & (sizes <= MAX_TEXT_BYTES)
-        if not usable.all():
-            labels = np.array([self._allowed.is_label(name) for name in entries.names])
-            self.too_long[entries.rows[at[(sizes > MAX_TEXT_BYTES) & labels[entries.keys[at]]]]] = True
-            at, values = at[usable], values.filter(usable)
-        self._kept[keep].add(entries.rows[at], entries.keys[at], values)
+        place = np.full(len(entries.keys), -1)
+        place[attributes] = np.arange(len(attributes))
+        of = place[entries.of]
+        at = np.flatnonzero(of >= 0)
+        return Kept(entries.rows[at], of[at], entries.keys[attributes], names, values)
 
-    def _add_numbers(self, keeps: Array) -> None:
+    def _records_with(self, attributes: Array) -> Mask:
+        return self._entries.records_with(np.bincount(attributes, minlength=len(self._entries.keys)) > 0)
+
+    def _usable_texts(self, attributes: Array) -> tuple[Array, pa.Array]:
         entries = self._entries
-        at = np.flatnonzero((keeps == Keep.NUMBER) | (keeps == Keep.IF_NUMERIC))
-        numbers = entries.numbers(at, parse=keeps[at] == Keep.NUMBER)
+        texts = entries.texts(attributes)
+        bounds = bytes_of(texts)[0]
+        sizes = bounds[1:] - bounds[:-1]
+        if (usable := (sizes > 0) & (sizes <= MAX_TEXT_BYTES)).all():
+            return attributes, texts
+        is_label = np.array([self._allowed.is_label(name) for name in entries.names])[
+            entries.keys[attributes]
+        ]
+        self.too_long |= self._records_with(attributes[(sizes > MAX_TEXT_BYTES) & is_label])
+        return attributes[usable], texts.filter(usable)
+
+    def _fixed(self, attributes: Array) -> Kept:
+        attributes, texts = self._usable_texts(attributes)
+        names, values, wanted = list(self._entries.names), texts.to_pylist(), []
+        for at, key in enumerate(self._entries.keys[attributes].tolist()):
+            if self._keeps[key] is Keep.PRESENCE:
+                names[key], values[at] = obs.FAILED, b"true"
+            patterns = self._allowed.patterns.get(names[key])
+            if not patterns or matches(values[at].decode(errors="replace"), patterns):
+                wanted.append(at)
+        return self._kept(attributes[wanted], [values[at] for at in wanted], names)
+
+    def _texts(self, attributes: Array) -> Kept:
+        return self._kept(*self._usable_texts(attributes), self._entries.names)
+
+    def _numbers(self, attributes: Array) -> Kept:
+        entries = self._entries
+        read = np.array([keep is Keep.NUMBER for keep in self._keeps], bool)[entries.keys[attributes]]
+        numbers = entries.numbers(attributes, parse=read)
         if not (numbers >= 0).all():
-            self.invalid[entries.rows[at[(numbers < 0) & (keeps[at] == Keep.NUMBER)]]] = True
-            at, numbers = at[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
-        self._kept[Keep.NUMBER].add(entries.rows[at], entries.keys[at], pa.array(numbers))
-        self.has_numbers[entries.rows[at]] = True
+            self.invalid |= self._records_with(attributes[(numbers < 0) & read])
+            attributes, numbers = attributes[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
+        return self._kept(attributes, numbers, entries.names)
 
     def _add_resource_texts(self) -> None:
-        pairs = [pair for context in self._contexts for pair in context.texts]
-        keys = np.arange(len(pairs)) + len(self._names)
-        self._names += [key for key, _ in pairs]
+        names, texts = zip(*(pair for context in self._contexts for pair in context.texts), strict=True)
         starts = offsets_of(np.array([len(context.texts) for context in self._contexts]))
         offsets = offsets_of(np.diff(starts)[self._context_of])
         rows = rows_of(offsets)
-        at = starts[self._context_of[rows]] + np.arange(len(rows)) - offsets[rows]
-        self._kept[Keep.TEXT].add(rows, keys[at], pa.array([text for _, text in pairs], pa.binary()).take(at))
-
-    def _shapes(self, wanted: Mask) -> tuple[Hashes, dict[int, str]]:
-        fixed = self._kept[Keep.FIXED]
-        names, values = _hashes(self._names), pc.dictionary_encode(fixed.values)
-        pairs = mix(names[fixed.keys] * 3 + _hashes(values.dictionary.to_pylist())[values.indices.to_numpy()])
-        groups = Groups(
-            _hashes([(self._kind, context.fixed) for context in self._contexts])[self._context_of]
-            + sum_by(fixed.rows, pairs, len(wanted))
-            + self._kept[Keep.TEXT].layout(names)
-            + self._kept[Keep.NUMBER].layout(~names)
-        )
-        if len(_shapes) > _MAX_REMEMBERED_SHAPES:
-            _shapes.clear()
-        ids, shapes = np.zeros(groups.count, np.uint64), {}
-        for group in np.flatnonzero(groups.any(wanted)).tolist():
-            key = int(groups.keys[group])
-            known = _shapes.get(key) or _shapes.setdefault(key, self._shape(groups.first[group]).describe())
-            ids[group], shapes[known[0]] = known
-        return ids[groups.of], shapes
-
-    def _shape(self, row: int) -> Shape:
-        fixed, texts, numbers = (
-            [self._names[k] for k in kept.keys[kept.of(row)]] for kept in self._kept.values()
-        )
-        kept = self._kept[Keep.FIXED]
-        values = map(_text, kept.values[kept.of(row)].to_pylist())
-        shared = dict(self._contexts[self._context_of[row]].fixed)
-        return Shape(self._kind, shared | dict(zip(fixed, values, strict=True)), texts, numbers)
+        of = starts[self._context_of[rows]] + np.arange(len(rows)) - offsets[rows]
+        self._pieces[TEXT].append(Kept(rows, of, np.arange(len(names)), names, pa.array(texts, pa.binary())))
 
     def _unkept_keys(self) -> Counter[str]:
         entries, counts = self._entries, Counter[str]()
-        seen = np.bincount(entries.keys, minlength=len(entries.names)).tolist()
-        for index in np.flatnonzero(self._keeps == Keep.NOTHING).tolist():
-            if name := countable_name(entries.names[index]):
-                counts[name] += seen[index]
+        seen = np.bincount(entries.keys[entries.of], minlength=len(entries.names)).tolist()
+        for key, keep, times in zip(entries.names, self._keeps, seen, strict=True):
+            if not keep and (name := countable_name(key)):
+                counts[name] = counts.get(name, 0) + times
         for context, records in zip(self._contexts, np.bincount(self._context_of).tolist(), strict=False):
-            counts.update({name: records for key in context.unkept if (name := countable_name(key))})
+            for name in context.unkept:
+                counts[name] = counts.get(name, 0) + records
         return counts
-
-
-def _hashes(values: Sequence[object]) -> Hashes:
-    return np.fromiter(map(hash, values), np.int64, len(values)).view(np.uint64)
-
-
-def _text(value: bytes) -> str:
-    return without_addresses(value.decode(errors="replace"))
-
-
-def _decoded(values: pa.Array) -> pa.Array:
-    """Bytes as text. Only values that are not plain ASCII, or that hold an @, pass through Python."""
-    bounds, data = bytes_of(values)
-    data = data[bounds[0] : bounds[-1]]
-    marks = np.flatnonzero((data > 127) | (data == ord("@")))
-    if not len(marks):
-        return values.view(pa.string())
-    special = np.zeros(len(values), bool)
-    special[np.searchsorted(bounds - bounds[0], marks, side="right") - 1] = True
-    encoded = pc.dictionary_encode(values.filter(special))
-    cleaned = pa.array([_text(value) for value in encoded.dictionary.to_pylist()], pa.string())
-    return pc.replace_with_mask(values.view(pa.string()), special, cleaned.take(encoded.indices))

@@ -19,7 +19,7 @@ _THRESHOLD = r"(?:^|,)\s*ot=(?:[^,]*;)?th:(?P<hex>[0-9a-f]{1,14})\s*(?:[;,]|$)"
 def read_spans(records: Records, allowed: AllowList) -> Observations:
     spans = records.items
     pivot = Pivot(
-        "span", Entries.of(spans.field("attributes")), records.contexts, records.context_of, allowed
+        "span", Entries.parse(spans.field("attributes")), records.contexts, records.context_of, allowed
     )
     pivot.add_fixed(obs.FAILED, np.flatnonzero(values_of(spans.field("status").field("code")) == _ERROR))
     pivot.add_fixed(obs.DROPPED, np.flatnonzero(values_of(spans.field("droppedAttributesCount"))))
@@ -63,16 +63,13 @@ def span_columns(
 
 
 def has_verdict_or_cost(entries: Entries, allowed: AllowList) -> Mask:
-    relevant = np.zeros(entries.count, bool)
-    for key in allowed.verdict_keys.intersection(entries.names):
-        relevant[entries.rows[entries.with_key(key)]] = True
-    return relevant
+    return entries.records_with(entries.with_keys(*allowed.verdict_keys))
 
 
 def _read_events(
     events: pa.Array, owner: Array, spans: dict[str, Array], good: Mask, records: Records, allowed: AllowList
 ) -> Observations:
-    entries = Entries.of(events.field("attributes"))
+    entries = Entries.parse(events.field("attributes"))
     wanted = has_verdict_or_cost(entries, allowed) & good[owner]
     if not wanted.any():
         return Observations()

@@ -2,6 +2,7 @@
 
 The messages are trimmed to the fields that are read and are not recursive, so nesting in the input
 costs nothing. Text is declared as bytes: a prompt that is not valid UTF-8 must not spoil its batch.
+Attributes, resources and scopes stay encoded at first, so that each distinct one is parsed once.
 Field names are those of OTLP/JSON, so that both encodings give one schema.
 """
 
@@ -21,31 +22,28 @@ Signal = Literal["traces", "metrics", "logs"]
 
 # name=number:type, where `*` is repeated and `?` keeps absent apart from zero.
 _POINT = "startTimeUnixNano=2:fixed64 timeUnixNano=3:fixed64"
-_SCALARS = "stringValue=1:?bytes boolValue=2:?bool intValue=3:?int64 doubleValue=4:?double"
 _MESSAGES = {
-    "Value": _SCALARS,
+    # Arrays and maps stay encoded: they only tell one record from another.
+    "Value": "stringValue=1:?bytes boolValue=2:?bool intValue=3:?int64 doubleValue=4:?double "
+    "arrayValue=5:?bytes kvlistValue=6:?bytes",
     "Attribute": "key=1:bytes value=2:Value",
+    "Resource": "attributes=1:*bytes",
     "Status": "code=3:int32",
-    "Event": "timeUnixNano=1:fixed64 name=2:bytes attributes=3:*Attribute",
+    "Event": "timeUnixNano=1:fixed64 name=2:bytes attributes=3:*bytes",
     "Span": "traceId=1:bytes spanId=2:bytes traceState=3:bytes parentSpanId=4:bytes "
-    "startTimeUnixNano=7:fixed64 endTimeUnixNano=8:fixed64 attributes=9:*Attribute "
+    "startTimeUnixNano=7:fixed64 endTimeUnixNano=8:fixed64 attributes=9:*bytes "
     "droppedAttributesCount=10:uint32 events=11:*Event status=15:Status",
     "ScopeSpans": "scope=1:bytes spans=2:*Span",
     "ResourceSpans": "resource=1:bytes scopeSpans=2:*ScopeSpans",
     "traces": "resourceSpans=1:*ResourceSpans",
-    "LogRecord": "timeUnixNano=1:fixed64 attributes=6:*Attribute traceId=9:bytes spanId=10:bytes "
+    "LogRecord": "timeUnixNano=1:fixed64 attributes=6:*bytes traceId=9:bytes spanId=10:bytes "
     "observedTimeUnixNano=11:fixed64 eventName=12:bytes",
     "ScopeLogs": "scope=1:bytes logRecords=2:*LogRecord",
     "ResourceLogs": "resource=1:bytes scopeLogs=2:*ScopeLogs",
     "logs": "resourceLogs=1:*ResourceLogs",
-    # Arrays and maps stay encoded: they only tell one series from another.
-    "SeriesValue": f"{_SCALARS} arrayValue=5:?bytes kvlistValue=6:?bytes",
-    "SeriesAttribute": "key=1:bytes value=2:SeriesValue",
-    "NumberPoint": f"{_POINT} asDouble=4:?double asInt=6:?sfixed64 "
-    "attributes=7:*SeriesAttribute flags=8:uint32",
-    "HistogramPoint": f"{_POINT} count=4:fixed64 sum=5:?double attributes=9:*SeriesAttribute flags=10:uint32",
-    "ExponentialPoint": f"{_POINT} count=4:fixed64 sum=5:?double "
-    "attributes=1:*SeriesAttribute flags=10:uint32",
+    "NumberPoint": f"{_POINT} asDouble=4:?double asInt=6:?sfixed64 attributes=7:*bytes flags=8:uint32",
+    "HistogramPoint": f"{_POINT} count=4:fixed64 sum=5:?double attributes=9:*bytes flags=10:uint32",
+    "ExponentialPoint": f"{_POINT} count=4:fixed64 sum=5:?double attributes=1:*bytes flags=10:uint32",
     "Sum": "dataPoints=1:*NumberPoint aggregationTemporality=2:int32",
     "Histogram": "dataPoints=1:*HistogramPoint aggregationTemporality=2:int32",
     "Exponential": "dataPoints=1:*ExponentialPoint aggregationTemporality=2:int32",
@@ -69,10 +67,19 @@ def parse_protobuf(signal: Signal, bodies: Sequence[bytes]) -> pa.Array:
         raise InputError(f"not an OTLP {signal} request in protobuf: {error}") from error
 
 
+def parse_attributes(encoded: pa.Array) -> list[pa.Array]:
+    """The keys and the values of KeyValue messages."""
+    try:
+        columns: list[pa.Array] = _handler("Attribute").array_to_record_batch(encoded).columns
+    except ValueError as error:
+        raise InputError(f"an attribute is damaged: {error}") from error
+    return columns
+
+
 def signal_of(body: bytes) -> Signal:
     """Protobuf does not name its message, but only a span has these times, and only a metric such a name."""
     try:
-        probe = _probe().FromString(body)
+        probe = message_class("Probe").FromString(body)
     except DecodeError as error:
         raise InputError(f"not an OTLP request in protobuf: {error}") from error
     records = [scope.records for sent in probe.resources for scope in sent.scopes]
@@ -88,13 +95,14 @@ def request_field(signal: Signal) -> pa.Field:
 
 
 @cache
-def _handler(signal: Signal) -> Any:
-    return ptars.HandlerPool([_file()]).get_for_message(_file().message_types_by_name[signal])
+def _handler(message: str) -> Any:
+    return ptars.HandlerPool([_file()]).get_for_message(_file().message_types_by_name[message])
 
 
 @cache
-def _probe() -> Any:
-    return message_factory.GetMessageClass(_file().message_types_by_name["Probe"])
+def message_class(name: str) -> Any:
+    """One of the trimmed messages, as the protobuf library's class."""
+    return message_factory.GetMessageClass(_file().message_types_by_name[name])
 
 
 @cache

@@ -15,6 +15,8 @@ from otel_cpt.errors import StoreError
 from otel_cpt.observations import Observations
 from otel_cpt.store.packing import pack, unpack
 
+_REMEMBERED = 500_000
+"""So many observations are also kept in memory, which spares reading them back."""
 _SETUP = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA page_size = 16384;
@@ -48,6 +50,7 @@ class Inbox:
             self._waiting: dict[int, int] = dict(
                 self._database.execute("SELECT id, size FROM inbox ORDER BY id")
             )
+        self._recent: dict[int, Observations] = {}
         self.last_id = max(self._waiting, default=0)
         self.backlog = sum(self._waiting.values())
         """How many observations wait."""
@@ -56,11 +59,15 @@ class Inbox:
         """Durable when it returns. All of the batches, or none."""
         with self._using():
             added: dict[int, int] = {}
+            recent, room = {}, _REMEMBERED - self.backlog
             with self._database:
                 for number, batch in enumerate(filter(len, batches), self.last_id + 1):
                     row = (number, len(batch), memoryview(pack(batch)))
                     self._database.execute("INSERT INTO inbox VALUES (?, ?, ?)", row)
                     added[number] = len(batch)
+                    if (room := room - len(batch)) >= 0:
+                        recent[number] = batch
+            self._recent |= recent
             self._waiting |= added
             self.last_id += len(added)
             self.backlog += sum(added.values())
@@ -83,6 +90,8 @@ class Inbox:
         return ids
 
     def read(self, number: int) -> Observations:
+        if recent := self._recent.pop(number, None):
+            return recent
         with self._using():
             packed = self._database.execute("SELECT packed FROM inbox WHERE id = ?", [number]).fetchone()[0]
         return unpack(packed)

@@ -13,7 +13,7 @@ from otel_cpt.errors import InputError
 from otel_cpt.processor.rules import Rules
 from otel_cpt.receiver.allowlist import AllowList
 from otel_cpt.receiver.decode import decode
-from otel_cpt.receiver.wire import parse_protobuf
+from otel_cpt.receiver.wire import parse_attributes, parse_protobuf
 from otel_cpt.store import temporary_ledger
 from tests.support import DATA, attempt, chat, rows, span, traces
 
@@ -29,6 +29,10 @@ FIELDS = {
 }
 
 
+def parsed_pairs(encoded):
+    return pa.table(parse_attributes(pa.array(encoded, pa.binary())), names=["key", "value"]).to_pylist()
+
+
 @settings(max_examples=60)
 @given(st.lists(st.dictionaries(st.text(max_size=5), SCALARS, max_size=5), max_size=4))
 def test_the_arrow_parser_agrees_with_protobuf(attributes):
@@ -37,7 +41,7 @@ def test_the_arrow_parser_agrees_with_protobuf(attributes):
     parsed = parse_protobuf("traces", [body]).to_pylist()[0][0]["scopeSpans"][0]["spans"]
     for ours, theirs in zip(parsed, expected, strict=True):
         assert (ours["spanId"], ours["endTimeUnixNano"]) == (theirs.span_id, theirs.end_time_unix_nano)
-        for pair, sent in zip(ours["attributes"], theirs.attributes, strict=True):
+        for pair, sent in zip(parsed_pairs(ours["attributes"]), theirs.attributes, strict=True):
             kind = sent.value.WhichOneof("value")
             value = getattr(sent.value, kind)
             present = {name: found for name, found in pair["value"].items() if found is not None}
