@@ -32,6 +32,7 @@ import duckdb, json, select, sys
 queries, last = 0, None
 while not select.select([sys.stdin], [], [], 0)[0]:
     with duckdb.connect(sys.argv[1], read_only=True, config={"threads": 1}) as snapshot:
+        snapshot.execute("SET enable_progress_bar = false")
         attempts, in_tasks, published = snapshot.execute(
             "SELECT (SELECT count(*) FROM attempts), (SELECT coalesce(sum(attempts), 0) FROM tasks), "
             "published_at FROM snapshot"

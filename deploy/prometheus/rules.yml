@@ -33,6 +33,14 @@ groups:
         annotations:
           summary: otel-cpt cannot use its store. Its log names the cause.
 
+      - alert: OtelCptJobFailing
+        # A job that rests between dear runs fails only now and then.
+        expr: max_over_time(cpt_job_failing[10m]) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "otel-cpt's job {{ $labels.job_name }} keeps failing. Its log names the cause."
+
       - alert: OtelCptRefusingRequests
         expr: rate(cpt_receiver_refused_total[5m]) > 0
         for: 15m

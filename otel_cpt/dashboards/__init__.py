@@ -18,7 +18,7 @@ def jobs(store: "Store", data_dir: Path, settings: PublishSettings, health: Heal
         from otel_cpt.dashboards.snapshot import Publisher
 
         publisher = Publisher(store, data_dir, settings)
-        found.append(Job("snapshot", settings.snapshot_interval_s, publisher.run))
+        found.append(Job("snapshot", settings.snapshot_interval_s, publisher.run, publisher.stop))
     if settings.otlp_endpoint:
         from otel_cpt.dashboards.metrics import Metrics
         from otel_cpt.dashboards.push import Pusher

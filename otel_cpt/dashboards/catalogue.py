@@ -16,6 +16,7 @@ ATTRIBUTES = {
     "state": "cpt.alert.state",
     "largest_part": "cpt.alert.largest_part",
     "hook": "cpt.hook",
+    "job_name": "cpt.job",
     "signal": "cpt.signal",
     "reason": "cpt.refusal.reason",
 }
@@ -79,5 +80,8 @@ REFUSED = Metric("cpt.receiver.refused", "{request}", "Whole requests refused.",
 QUEUED = Metric("cpt.receiver.queued_bytes", "By", "Received and not yet acknowledged.")
 WRITABLE = Metric("cpt.store.writable", "{store}", "1 while writes to the store work, else 0.")
 READABLE = Metric("cpt.store.readable", "{store}", "1 while reads from the store work, else 0.")
+JOB_FAILING = Metric(
+    "cpt.job.failing", "{job}", "1 for a scheduled job whose last run failed.", ("job_name",)
+)
 
 METRICS = tuple(metric for metric in list(globals().values()) if isinstance(metric, Metric))

@@ -30,7 +30,9 @@ class Metrics:
     def __init__(self, ledger: Ledger, settings: PublishSettings, health: Health, wait_s: float = 2) -> None:
         self._health = health
         self._wait_s = wait_s
-        self._figures = _Reading(partial(readings.figures, ledger, settings), CpuBudget(settings.cpu_share))
+        self._figures = _Reading(
+            partial(readings.figures, ledger, settings), CpuBudget(settings.cpu_share / 3)
+        )
         # Alerts are few, and must not wait for the figures of a large store.
         self._alerts = _Reading(partial(readings.alerts, ledger), CpuBudget(1))
 

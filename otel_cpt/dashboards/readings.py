@@ -26,7 +26,7 @@ _LISTS = ("costs", "chains", "weights")
 
 
 def figures(ledger: Ledger, settings: PublishSettings, now: datetime) -> list[Sample]:
-    samples = []
+    samples: list[Sample] = []
     for hours in sorted(set(settings.window_hours)):
         window = {"window": f"{hours}h"}
         since, until = now - timedelta(hours=hours), now + _CLOCK_SKEW
@@ -93,3 +93,5 @@ def health(state: Health) -> Iterator[Sample]:
         yield catalogue.REFUSED(count, {"reason": reason})
     yield catalogue.QUEUED(state.queued_bytes)
     yield catalogue.WRITABLE(state.storage_error is None)
+    for name in sorted(state.failing_jobs.copy()):
+        yield catalogue.JOB_FAILING(1, {"job_name": name})

@@ -15,7 +15,7 @@ class PublishSettings(Section):
     snapshot_readers: Literal["owner", "group", "everyone"] = "owner"
     snapshot_interval_s: float = Field(10, gt=0)
     cpu_share: float = Field(0.03, gt=0, le=1)
-    """The share of one core that the snapshot may use over time. The metrics get as much again."""
+    """The share of one core that the snapshot may use over time. The metrics get a third as much."""
     window_hours: tuple[Annotated[int, Field(ge=1, le=24 * 366)], ...] = Field((1, 24), max_length=5)
     """The trailing windows that the metrics cover."""
     max_strata: int = Field(100, ge=1, le=10_000)

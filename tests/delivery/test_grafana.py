@@ -8,9 +8,7 @@ import duckdb
 import pytest
 import yaml
 
-from otel_cpt.store import open_ledger
-from tests.delivery.mocks import firing, record
-from tests.delivery.traffic import AWKWARD, LATER, fill, publisher_of, random_attempts, reported, run_rules
+from tests.delivery.traffic import AWKWARD, LATER, publisher_of, random_attempts, reported, run_rules
 from tests.support import ROOT
 
 GRAFANA = ROOT / "deploy" / "grafana"
@@ -40,20 +38,10 @@ class Viewer:
         return self.run(TARGETS[title]["rawSql"]).to_pylist()
 
 
-def publish(store):
-    publisher = publisher_of(store)
-    publisher.run(LATER)
-    return duckdb.connect(publisher.path, read_only=True)
-
-
 @pytest.fixture(scope="module")
-def snapshot(tmp_path_factory):
-    with open_ledger(tmp_path_factory.mktemp("data"), create=True) as store:
-        fill(store)
-        run_rules(store)
-        record(store, firing(LATER))
-        with publish(store) as connection:
-            yield connection
+def snapshot(published):
+    with duckdb.connect(published, read_only=True) as connection:
+        yield connection
 
 
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")  # Grafana 11 reads only the first schema.
@@ -93,7 +81,9 @@ def test_an_awkward_name_can_be_chosen_and_has_no_cpt_without_a_pass(snapshot):
 def test_the_summary_equals_the_report_under_sampling(store):
     random_attempts(store, 200, sampled=True)
     run_rules(store)
-    with publish(store) as connection:
+    publisher = publisher_of(store)
+    publisher.run(LATER)
+    with duckdb.connect(publisher.path, read_only=True) as connection:
         rows = Viewer(connection, "default").panel(SUMMARY)
     expected = [(group["cpt"], group["success_rate"], group["agent_cost"]) for group in reported(store)]
     assert [(row["CPT"], row["Success"], row["Known agent spend"]) for row in rows] == [

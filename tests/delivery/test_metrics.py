@@ -125,7 +125,7 @@ def test_a_failing_store_leaves_health_only_until_it_recovers(store, monkeypatch
         raise StoreError("no space left")
 
     fill(store)
-    health = Health(storage_error="no space left")
+    health = Health(storage_error="no space left", failing_jobs={"snapshot"})
     health.refused["storage"] += 2
     metrics = metrics_of(store, health)
     assert values(scrape(metrics), "cpt_attempts")
@@ -134,6 +134,7 @@ def test_a_failing_store_leaves_health_only_until_it_recovers(store, monkeypatch
         samples = scrape(metrics, LATER + timedelta(minutes=1))
     assert values(samples, "cpt_store_readable") == values(samples, "cpt_store_writable") == [0]
     assert values(samples, "cpt_receiver_refused_total", reason="storage") == [2]
+    assert values(samples, "cpt_job_failing", job_name="snapshot") == [1]
     assert not any("task_type" in sample.labels for sample in samples)
     assert values(scrape(metrics, LATER + timedelta(minutes=2)), "cpt_store_readable") == [1]
 

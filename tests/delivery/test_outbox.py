@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from otel_cpt.alerting import outbox
 from otel_cpt.alerting.alert import State
 from otel_cpt.alerting.hook_settings import Hook
+from otel_cpt.health import Health
 from otel_cpt.jobs import scheduled
 from otel_cpt.store import open_ledger
 from otel_cpt.store.outbox import backlog
@@ -95,7 +96,7 @@ def test_a_hanging_hook_delays_neither_another_hook_nor_the_store(store, receive
         slow.reply = lambda _: (hanging.set(), release.wait(), (200, {}, b""))[2]
         hooks = [Hook(name="slow", url=slow.url, timeout_s=60), Hook(url=receiver.url)]
         store.write(outbox.enqueue(hooks, [firing()], datetime.now(UTC)))
-        with scheduled(outbox.jobs(store, hooks)):
+        with scheduled(outbox.jobs(store, hooks), Health()):
             try:
                 wait_until(hanging.is_set)
                 store.write(outbox.enqueue(hooks, [firing(id="a2")], datetime.now(UTC)))

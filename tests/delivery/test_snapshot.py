@@ -1,4 +1,5 @@
 import json
+import os
 import stat
 import subprocess
 import sys
@@ -30,6 +31,10 @@ def query(path, sql):
         return connection.sql(sql).fetchall()
 
 
+def versions(store):
+    return list(store.directory.glob(".dashboard-*"))
+
+
 @pytest.fixture
 def publisher(store):
     fill(store)
@@ -54,23 +59,23 @@ def test_the_tables_agree_with_the_ledger(store, publisher):
 
 
 @pytest.mark.parametrize("table", ["cpt_hourly", "cpt_daily"])
-def test_windows_keep_their_sums(publisher, table):
+def test_windows_keep_their_sums(published, table):
     sql = f"SELECT sum(costed_cost) / sum(costed_passed), sum(attempts) FROM {table} WHERE config = 'v1'"
-    assert query(publisher.path, sql) == [(pytest.approx(0.15), 5)]
+    assert query(published, sql) == [(pytest.approx(0.15), 5)]
 
 
-def test_prices_have_a_row_for_each_period(publisher):
+def test_prices_have_a_row_for_each_period(published):
     sql = "SELECT valid_from, valid_until, input_usd_per_mtok FROM prices WHERE model = 'gpt-5.6-luna'"
-    assert query(publisher.path, sql) == [(None, date(2026, 7, 30), 1), (date(2026, 7, 30), None, 0.2)]
+    assert query(published, sql) == [(None, date(2026, 7, 30), 1), (date(2026, 7, 30), None, 0.2)]
 
 
-def test_the_manual_names_every_table_and_column(publisher):
+def test_the_manual_names_every_table_and_column(published):
     manual = (ROOT / "docs" / "dashboards.md").read_text()
-    columns = query(publisher.path, "SELECT table_name, column_name FROM duckdb_columns() WHERE NOT internal")
+    columns = query(published, "SELECT table_name, column_name FROM duckdb_columns() WHERE NOT internal")
     assert [name for pair in columns for name in pair if f"`{name}`" not in manual] == []
 
 
-def test_duckdb_1_4_reads_every_row(publisher):
+def test_duckdb_1_4_reads_every_row(published):
     if not OLD_PYTHON.exists():
         pytest.skip("DuckDB 1.4 is absent: .ci/setup.d/duckdb-1.4.sh installs it")
     script = """
@@ -80,7 +85,7 @@ names = file.sql("SHOW TABLES").fetchall()
 rows = {name: sorted(map(repr, file.table(name).fetchall())) for (name,) in names}
 print(json.dumps([duckdb.__version__, rows]))"""
     (old, old_rows), (_, rows) = (
-        json.loads(subprocess.check_output([python, "-c", script, publisher.path]))
+        json.loads(subprocess.check_output([python, "-c", script, published]))
         for python in (OLD_PYTHON, sys.executable)
     )
     assert old.startswith("1.4.")
@@ -107,11 +112,30 @@ def test_it_is_replaced_when_anything_changes_and_only_then(store, publisher):
 
 
 def test_an_open_reader_keeps_its_version(store, publisher):
+    followed, before = publisher.path.resolve(), publisher.path.read_bytes()
     with duckdb.connect(publisher.path, read_only=True) as reader:
         send(store, traces=traces(attempt("new", "pass")))
         publisher.run(SOON)
+        assert query(publisher.path, "SELECT count(*) FROM attempts") == [(9,)]
+        assert followed.read_bytes() == before, "a reader may be between its two opens of the file"
+        publisher.run(SOON + timedelta(minutes=10))
+        assert not followed.exists()
         assert reader.sql("SELECT count(DISTINCT attempt_id) FROM attempts").fetchall() == [(8,)]
-    assert query(publisher.path, "SELECT count(*) FROM attempts") == [(9,)]
+
+
+def test_the_directory_can_be_mounted_elsewhere(store, tmp_path):
+    publisher_of(store, snapshot_dir=tmp_path / "here").run(LATER)
+    assert query((tmp_path / "here").rename(tmp_path / "there") / "dashboard.duckdb", "FROM tasks") == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a directory to any group")
+def test_a_setgid_directory_gives_the_snapshot_its_group(store, tmp_path):
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    os.chown(shared, -1, 4242)
+    shared.chmod(0o2750)
+    publisher_of(store, snapshot_dir=shared, snapshot_readers="group").run(LATER)
+    assert {path.stat().st_gid for path in shared.rglob("*")} == {4242}
 
 
 def test_ingest_goes_on_during_a_build_which_sees_one_moment(store, publisher, monkeypatch):
@@ -145,7 +169,7 @@ def test_a_failed_or_abandoned_build_leaves_the_last_snapshot_and_no_litter(stor
     publisher.stop()
     publisher.run(SOON + timedelta(minutes=1))
     assert publisher.path.read_bytes() == before
-    assert [path.name for path in store.directory.glob("*dashboard*")] == ["dashboard.duckdb"]
+    assert versions(store) == [publisher.path.resolve().parent]
 
 
 def test_an_empty_store_is_published_over_what_a_killed_build_left(store):
@@ -153,6 +177,7 @@ def test_an_empty_store_is_published_over_what_a_killed_build_left(store):
     (store.directory / ".dashboard-build" / "dashboard.duckdb").write_text("half a file")
     publisher_of(store).run(LATER)
     assert query(store.directory / "dashboard.duckdb", "SELECT count(*) FROM tasks") == [(0,)]
+    assert len(versions(store)) == 1
 
 
 @pytest.mark.parametrize(
@@ -161,8 +186,8 @@ def test_an_empty_store_is_published_over_what_a_killed_build_left(store):
 def test_sharing_the_snapshot_leaves_the_store_private(store, tmp_path, readers, modes):
     publisher = publisher_of(store, snapshot_dir=tmp_path / "shared", snapshot_readers=readers)
     publisher.run(LATER)
-    paths = (tmp_path / "shared", publisher.path, store.directory)
-    assert tuple(stat.S_IMODE(path.stat().st_mode) for path in paths) == (*modes, 0o700)
+    paths = (tmp_path / "shared", publisher.path.resolve().parent, publisher.path, store.directory)
+    assert tuple(stat.S_IMODE(path.stat().st_mode) for path in paths) == (modes[0], *modes, 0o700)
 
 
 def test_readers_need_a_directory_they_can_enter():
