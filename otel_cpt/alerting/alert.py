@@ -84,7 +84,10 @@ class Alert:
 
     def to_json(self) -> dict[str, Any]:
         """Plain JSON values, with times in RFC 3339."""
-        document = asdict(self) | {"state": str(self.state), "example_traces": list(self.example_traces)}
+        document: dict[str, Any] = asdict(self) | {
+            "state": str(self.state),
+            "example_traces": list(self.example_traces),
+        }
         for name in _TIMES:
             document[name] = document[name] and document[name].isoformat().replace("+00:00", "Z")
         return document
@@ -103,4 +106,5 @@ class Alert:
     def from_row(cls, row: Mapping[str, Any]) -> Self:
         values = {**row, **{name: row[name] and row[name].replace(tzinfo=UTC) for name in _TIMES}}
         values |= {"state": State(row["state"]), "parts": json.loads(row["parts"])}
-        return cls(**values | {"example_traces": tuple(row["example_traces"])})
+        values["example_traces"] = tuple(row["example_traces"])
+        return cls(**values)

@@ -1,6 +1,6 @@
 """One run of the rules on a store: what `serve` repeats, and what `drift` does once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -34,7 +34,20 @@ def evaluate(
     Unless `thorough`, it leaves out the budgets and whatever only the passing of time can change.
     """
     windows.refresh(ledger, now)
-    return _Run(ledger, settings, hooks, now).everything(thorough)
+    # Attempts that arrive from here on are not in `windows`, and must count as new next time.
+    counted = changes.mark_of(ledger, "windows").batch
+    run = _Run(ledger, settings, hooks, now)
+    for stream in run.streams:
+        changed = stream.scope in run.changed_from
+        if changed or run.new_basis or (thorough and run.maturing(stream)):
+            run.regressions(stream)
+        if changed or thorough:
+            run.silences(stream)
+    if thorough:
+        run.budgets()
+    run.notices()
+    ledger.write(changes.marking("rules", changes.Mark(counted, run.basis, now)))
+    return run.news
 
 
 class _Run:
@@ -42,106 +55,74 @@ class _Run:
         self._ledger, self._settings, self._hooks, self._now = ledger, settings, hooks, now
         self._mark = changes.mark_of(ledger, "rules")
         self._stored = current(ledger, datetime.min)
-        self._settling = windows.settling_times(ledger)
-        self._news: list[Alert] = []
-
-    def everything(self, thorough: bool) -> list[Alert]:
-        ledger, now = self._ledger, self._now
-        # Only what `windows` has seen, since the streams' extents come from there.
-        counted = changes.mark_of(ledger, "windows").batch
-        touched = changes.touched_since(ledger, self._mark)
-        traffic = windows.hourly_counts(ledger)
-        first = instant(min((row["hours"][0] * HOUR for row in traffic), default=micros(now)))
-        price_changes = list_prices.changes(ledger, first, now)
-        decisions = regressions.decisions_of(ledger)
-        basis = id_of(
-            ledger.prices().sha256,
-            list(price_changes),
-            self._settings.model_dump_json(exclude={"disabled"}),
-            sorted(self._settings.disabled),
-            decisions,
-        )
-        arrivals = {
-            (row["environment"], row["task_type"]): row["changed_at"] for row in tables.arrivals(ledger)
-        }
-        changed_from: dict[Scope, int] = {}
-        for each in touched:
+        self._delays = windows.recent_verdict_delays(ledger)
+        self._arrivals = tables.arrivals(ledger)
+        self.news: list[Alert] = []
+        self.changed_from: dict[Scope, int] = {}
+        for each in changes.touched_since(ledger, self._mark):
             scope = Scope(each.environment, each.task_type)
-            changed_from[scope] = min(changed_from.get(scope, NEVER), micros(each.earliest))
-            arrivals[scope] = now
+            self.changed_from[scope] = min(self.changed_from.get(scope, NEVER), micros(each.earliest))
+            self._arrivals[scope] = now
 
+        traffic, decisions = windows.hourly_counts(ledger), regressions.decisions_of(ledger)
+        first = min((instant(row["hours"][0] * HOUR) for row in traffic), default=now)
+        self._price_changes = list_prices.changes(ledger, first, now)
+        tuning, repricing = (
+            regressions.tuning_of(settings),
+            list_prices.repricing(ledger, self._price_changes),
+        )
+        self.streams = []
         for row in traffic:
             scope = Scope(row["environment"], row["task_type"])
-            stream = Stream(
-                ledger,
-                scope,
-                np.array(row["hours"]),
-                np.array(row["counts"]),
-                list_prices.repricing(ledger, price_changes),
-                regressions.tuning_of(self._settings),
-                decisions.get(scope, []),
-            )
-            changed_at = instant(micros(arrivals.get(scope, now)))
-            if scope in changed_from or basis != self._mark.basis or (thorough and self._maturing(stream)):
-                self._regressions(stream, changed_from.get(scope, NEVER), changed_at)
-            if scope in changed_from or thorough:
-                self._silences(stream, arriving=now - changed_at < _BACKLOG)
-        if thorough:
-            self._apply(
-                lambda alert: alert.kind == "budget", budgets.findings(ledger, self._settings, now, now)
-            )
-        self._notices(price_changes, anew=basis != self._mark.basis)
-        batch = min(changes.latest_batch(self._mark, touched), counted)
-        ledger.write(changes.marking("rules", changes.Mark(batch, basis, now)))
-        return self._news
-
-    def _settled(self, scope: Scope, time: datetime) -> int:
-        return micros(time - max(self._settling.get(scope.task_type, timedelta()), timedelta(hours=1)))
-
-    def _maturing(self, stream: Stream) -> bool:
-        """Whether it had attempts that were too young to be called unverified."""
-        return bool(
-            (stream.hours[-1] + 1) * HOUR > self._settled(stream.scope, self._mark.ran_at or self._now)
+            hours, counts, unverified = (np.array(row[name]) for name in ("hours", "counts", "unverified"))
+            own = decisions.get(scope, [])
+            self.streams.append(Stream(ledger, scope, hours, counts, unverified, repricing, tuning, own))
+        self.basis = id_of(
+            ledger.prices().sha256, self._price_changes, tuning, sorted(settings.disabled), decisions
         )
+        self.new_basis = self.basis != self._mark.basis
 
-    def _regressions(self, stream: Stream, changed_from: int, changed_at: datetime) -> None:
-        scope = stream.scope
-        resumed = resume(stream, changed_from, micros(self._now), self._settled(scope, self._now))
+    def maturing(self, stream: Stream) -> bool:
+        """Whether it had attempts that were too young to be called unverified."""
+        return int(stream.hours[-1] + 1) * HOUR > self._settled(stream, self._mark.ran_at or self._now)
+
+    def regressions(self, stream: Stream) -> None:
+        scope, now = stream.scope, self._now
+        resumed = resume(stream, self.changed_from.get(scope, NEVER), micros(now), self._settled(stream, now))
         name_model = partial(regressions.gaining_model, self._ledger)
-        found = regressions.findings(scope, resumed.episodes, resumed.context, name_model, current=True)
-        strata = [row | {"changed_at": changed_at} for row in regressions.strata(scope, resumed.monitor)]
+        arrival = {"changed_at": self._arrivals.get(scope, now)}
+        strata = [row | arrival for row in regressions.strata(scope, resumed.monitor)]
         self._apply(
-            lambda alert: alert.kind in RULES and (alert.environment, alert.task_type) == scope,
-            found,
+            _about(scope, RULES),
+            regressions.findings(scope, resumed.episodes, resumed.context, name_model, current=True),
             resumed.statements + tables.strata_replacement(scope),
             {"fresh_strata": pa.Table.from_pylist(strata, tables.STRATA)},
         )
 
-    def _silences(self, stream: Stream, *, arriving: bool) -> None:
-        past = stream.hours <= micros(self._now) // HOUR
-        if past.any():
-            hours, counts = stream.hours[past], stream.counts[past]
-            found = silences.findings(stream.scope, hours, counts, micros(self._now), arriving=arriving)
-            self._apply(
-                lambda alert: (alert.kind, alert.environment, alert.task_type) == ("no_data", *stream.scope),
-                found,
-            )
+    def silences(self, stream: Stream) -> None:
+        scope, now = stream.scope, micros(self._now)
+        if (past := stream.hours <= now // HOUR).any():
+            arriving = self._now - self._arrivals.get(scope, self._now) < _BACKLOG
+            found = silences.findings(scope, stream.hours[past], stream.counts[past], now, arriving=arriving)
+            self._apply(_about(scope, ["no_data"]), found)
 
-    def _notices(self, price_changes: dict[datetime, list[str]], *, anew: bool) -> None:
+    def budgets(self) -> None:
+        found = budgets.findings(self._ledger, self._settings, self._now, self._now)
+        self._apply(lambda alert: alert.kind == "budget", found)
+
+    def notices(self) -> None:
         """Finding them reprices a week, so between changes of price they only expire."""
-        if anew:
-            found = list_prices.dated_notices(self._ledger, price_changes, self._now)
+        if self.new_basis:
+            found = list_prices.dated_notices(self._ledger, self._price_changes, self._now)
             found += list_prices.pin_notices(self._ledger, self._now)
         else:
-            young = (
-                alert for alert in self._stored if self._now - alert.started_at < list_prices.NOTICE_LIFE
-            )
-            found = [
-                Finding(alert)
-                for alert in young
-                if alert.kind == "price_change" and alert.state is State.FIRING
-            ]
+            notices = (alert for alert in self._stored if alert.kind == "price_change")
+            young = (alert for alert in notices if self._now - alert.started_at < list_prices.NOTICE_LIFE)
+            found = [Finding(alert) for alert in young if alert.state is State.FIRING]
         self._apply(lambda alert: alert.kind == "price_change", found)
+
+    def _settled(self, stream: Stream, time: datetime) -> int:
+        return regressions.settled(micros(time), self._delays.get(stream.scope.task_type))
 
     def _apply(
         self,
@@ -155,4 +136,8 @@ class _Run:
         transitions.reconcile(filter(examined, self._stored), wanted)
         if writes := [*statements, *transitions.statements(self._hooks)]:
             self._ledger.write(writes, visible)
-        self._news += transitions.news
+        self.news += transitions.news
+
+
+def _about(scope: Scope, kinds: Collection[str]) -> Callable[[Alert], bool]:
+    return lambda alert: alert.kind in kinds and (alert.environment, alert.task_type) == scope

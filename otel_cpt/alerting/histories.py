@@ -67,8 +67,10 @@ class _Columns:
         self._filled: dict[str, NDArray[Any]] = {}
 
     def attempts(self, rows: Ints) -> Attempts:
+        rows = rows[np.argsort(self._start[rows])]
         # Ties are ordered by id, so that the order of arrival never matters.
-        rows = rows[np.lexsort((self._column("attempt_id")[rows], self._start[rows]))]
+        ids = self._column("attempt_id")[rows].astype(np.uint32)
+        rows = rows[np.argsort(np.cumsum(run_starts(self._start[rows])) << 32 | ids, kind="stable")]
         start, costed = self._start[rows], self._costed[rows]
         codes, config = np.unique(self._config[rows], return_inverse=True)
         hour = np.cumsum(run_starts(start // HOUR))

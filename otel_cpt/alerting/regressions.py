@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -9,11 +10,13 @@ from otel_cpt.alerting import wording
 from otel_cpt.alerting.findings import Finding, sighting
 from otel_cpt.alerting.histories import Scope, instant, micros
 from otel_cpt.alerting.settings import AlertSettings
+from otel_cpt.analysis.drift.attempts import HOUR
 from otel_cpt.analysis.drift.baseline import Tuning
 from otel_cpt.analysis.drift.change import Change, measure
 from otel_cpt.analysis.drift.monitor import Monitor, Rebaseline
 from otel_cpt.analysis.drift.track import Context
 from otel_cpt.analysis.drift.watch import Episode
+from otel_cpt.analysis.windows import settling_time
 from otel_cpt.store import Ledger, Selection
 from otel_cpt.store import alerts as tables
 
@@ -22,6 +25,11 @@ ModelNamer = Callable[[Scope, Change], str | None]
 
 def tuning_of(settings: AlertSettings) -> Tuning:
     return Tuning(settings.min_effect, settings.baseline_days, settings.false_alerts)
+
+
+def settled(now: int, verdict_delay_s: float | None) -> int:
+    """The time before which a missing verdict is overdue. A delay of 0 means that verdicts are undated."""
+    return now - max(settling_time(verdict_delay_s or None) // timedelta(microseconds=1), HOUR)
 
 
 def decisions_of(ledger: Ledger) -> dict[Scope, list[Rebaseline]]:

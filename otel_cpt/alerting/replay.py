@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,11 @@ import pyarrow.compute as pc
 from otel_cpt.alerting import budgets, list_prices, regressions, silences
 from otel_cpt.alerting.alert import Alert
 from otel_cpt.alerting.findings import Finding
-from otel_cpt.alerting.histories import COLUMNS, DETAILS, Scope, by_scope, instant, micros
+from otel_cpt.alerting.histories import COLUMNS, DETAILS, Scope, by_scope, micros
 from otel_cpt.alerting.regressions import ModelNamer
 from otel_cpt.alerting.settings import AlertSettings
 from otel_cpt.analysis.drift.attempts import HOUR, NEVER, Attempts
 from otel_cpt.analysis.drift.monitor import Monitor, Rebaseline
-from otel_cpt.analysis.windows import settling_time
-from otel_cpt.errors import InputError
 from otel_cpt.store import Ledger, Selection, read_attempts
 from otel_cpt.store.samples import verdict_delays
 
@@ -28,8 +26,8 @@ class Replay:
     alerts: list[Alert]
     """Those that fired, in order."""
     strata: list[dict[str, Any]]
-    undated: int = 0
-    """Attempts left out for having no start time."""
+    span: timedelta
+    """From the first attempt to the last."""
 
 
 def replay(
@@ -39,33 +37,31 @@ def replay(
     baseline: tuple[datetime, datetime] | None = None,
 ) -> Replay:
     """`baseline` pins every stratum's, in place of the store's own decisions."""
-    table = read_attempts(ledger, ["started_at"], selection)
-    undated = table["started_at"].null_count
-    if undated == len(table):
-        if undated:
-            raise InputError("no attempt has a start time, so there is no history to replay; add started_at")
-        return Replay([], [])
-    first, last = (instant(micros(time)) for time in pc.min_max(table["started_at"]).as_py().values())
+    extent = pc.min_max(read_attempts(ledger, ["started_at"], selection)["started_at"]).as_py()
+    if extent["min"] is None:
+        return Replay([], [], timedelta())
+    first, last = (extent[end].replace(tzinfo=UTC) for end in ("min", "max"))
     changed = list_prices.changes(ledger, first, last)
     table = read_attempts(ledger, COLUMNS + DETAILS, selection, list_prices.repricing(ledger, changed))
     decisions, delays = regressions.decisions_of(ledger), verdict_delays(ledger)
     found = list_prices.dated_notices(ledger, changed, last) + budgets.findings(ledger, settings, first, last)
     found = [each for each in found if _selected(each.alert, selection)]
-    strata = []
+    strata: list[dict[str, Any]] = []
+    pin = [Rebaseline(micros(baseline[0]), micros(baseline[1]))] if baseline else None
     for scope, attempts in by_scope(table):
         own, rows = replay_scope(
             scope,
             attempts,
             settings,
             now=micros(last),
-            settled=micros(last - settling_time(delays.get(scope.task_type))),
-            decisions=[Rebaseline(*map(micros, baseline))] if baseline else decisions.get(scope, []),
+            verdict_delay_s=delays.get(scope.task_type),
+            decisions=pin or decisions.get(scope, []),
             name_model=partial(regressions.gaining_model, ledger),
         )
         found, strata = found + own, strata + rows
     alerts = [replace(alert, price_version=ledger.prices().version) for alert in fired(found, settings)]
     strata.sort(key=lambda row: (row["task_type"], row["config"], row["environment"] or ""))
-    return Replay(alerts, strata, undated)
+    return Replay(alerts, strata, last - first)
 
 
 def replay_scope(
@@ -74,13 +70,14 @@ def replay_scope(
     settings: AlertSettings,
     *,
     now: int,
-    settled: int,
+    verdict_delay_s: float | None,
     decisions: Sequence[Rebaseline] = (),
     name_model: ModelNamer = lambda scope, change: None,
 ) -> tuple[list[Finding], list[dict[str, Any]]]:
     """The findings and strata of one task type in one environment."""
     monitor = Monitor()
-    context = monitor.context(attempts.between, regressions.tuning_of(settings), min(settled, now - HOUR))
+    settled = regressions.settled(now, verdict_delay_s)
+    context = monitor.context(attempts.between, regressions.tuning_of(settings), settled)
     episodes = monitor.advance(NEVER, context, decisions) + monitor.episodes()
     hours, counts = np.unique(attempts.start // HOUR, return_counts=True)
     found = regressions.findings(scope, episodes, context, name_model, current=False)

@@ -27,8 +27,8 @@ _DAILY_CHECKPOINTS = 14
 _HOURLY_CHECKPOINTS = 6
 _LONGEST_WAIT = 3 * DAY
 _FORGET_AFTER = 30 * DAY
-_STATE = TypeAdapter(Monitor)
-_FORMAT = id_of(_STATE.json_schema())
+MONITOR = TypeAdapter(Monitor)
+_FORMAT = id_of(MONITOR.json_schema())
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Stream:
     hours: Ints
     counts: Ints
     """Attempts in each of the `hours` that has any."""
+    unverified: Ints
     repricing: Repricing | None
     tuning: Tuning
     decisions: Sequence[Rebaseline]
@@ -73,6 +74,8 @@ class Resumed:
 def resume(stream: Stream, changed_from: int, now: int, settled: int) -> Resumed:
     """`changed_from` is the earliest start of an attempt that has changed since the last run."""
     monitor, kept = _restore(stream, changed_from)
+    awaited = stream.hours[(stream.hours >= settled // HOUR) & (stream.unverified > 0)]
+    settled = max(settled, int(awaited.min(initial=now // HOUR - 1)) * HOUR)
     reader = _Reader(stream, COLUMNS)
     context = monitor.context(reader.between, stream.tuning, settled)
     # Clocks run ahead, but an attempt dated next year must not move the monitor there.
@@ -86,7 +89,7 @@ def resume(stream: Stream, changed_from: int, now: int, settled: int) -> Resumed
         episodes += monitor.advance(until, context, stream.decisions)
         if until in saves and monitor.tracks:
             episodes += monitor.forget(until - _FORGET_AFTER)
-            fresh.append((until, monitor.horizon, stream.basis(until), _STATE.dump_json(monitor).decode()))
+            fresh.append((until, monitor.horizon, stream.basis(until), MONITOR.dump_json(monitor).decode()))
     kept = [cursor for cursor in kept if cursor in saves or cursor == kept[0]]
     detailed = replace(context, history=_Reader(stream, COLUMNS + DETAILS).between)
     return Resumed(
@@ -108,7 +111,7 @@ def _restore(stream: Stream, changed_from: int) -> tuple[Monitor, list[int]]:
     state = tables.checkpoint_state(stream.ledger, stream.scope, kept[0]) if kept else None
     if state is None:
         return Monitor(), []
-    monitor = _STATE.validate_json(state)
+    monitor = MONITOR.validate_json(state)
     # A few stragglers from weeks ago are not worth reading a long history again, but a backfill is.
     earlier = stream.counts[stream.hours < monitor.cursor // HOUR].sum()
     if too_old and abs(earlier - monitor.seen * stream.thinning) > 0.02 * earlier:

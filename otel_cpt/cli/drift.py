@@ -2,13 +2,12 @@
 
 import argparse
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from otel_cpt.cli import options
 from otel_cpt.cli.alert_text import print_alerts, print_failures, print_strata
 from otel_cpt.cli.output import print_json
 from otel_cpt.errors import UsageError
-from otel_cpt.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,8 +36,10 @@ def _replay(args: argparse.Namespace) -> int:
         raise UsageError(f"--baseline: {args.baseline[0]} is not before {args.baseline[1]}")
     with options.open_source(args) as ledger:
         result = replay(ledger, settings, selection, (since, until) if since and until else None)
-    if result.undated:
-        print(f"otel-cpt: left out {counted(result.undated, 'attempt')} with no start time", file=sys.stderr)
+    if result.strata and result.span < timedelta(minutes=1):
+        print(
+            "otel-cpt: these attempts all have one time; a table needs a started_at column", file=sys.stderr
+        )
     if args.format == "json":
         print_json({"alerts": [alert.to_json() for alert in result.alerts], "strata": result.strata})
     else:

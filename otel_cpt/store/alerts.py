@@ -1,7 +1,7 @@
 """Queries on alerts, strata, re-baselines and the saved states of detection."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -64,11 +64,10 @@ def strata(ledger: Ledger) -> list[Row]:
     return _rows(ledger, "FROM strata ORDER BY task_type, config, environment")
 
 
-def arrivals(ledger: Ledger) -> list[Row]:
-    """Each environment and task type's `changed_at`."""
-    return _rows(
-        ledger, "SELECT environment, task_type, max(changed_at) AS changed_at FROM strata GROUP BY ALL"
-    )
+def arrivals(ledger: Ledger) -> dict[Scope, datetime]:
+    """When each last had new data."""
+    rows = _rows(ledger, "SELECT environment, task_type, max(changed_at) AS time FROM strata GROUP BY ALL")
+    return {(row["environment"], row["task_type"]): row["time"].replace(tzinfo=UTC) for row in rows}
 
 
 def strata_replacement(scope: Scope) -> list[Statement]:

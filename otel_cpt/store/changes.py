@@ -49,7 +49,3 @@ def touched_since(ledger: Ledger, mark: Mark) -> list[Touched]:
         [mark.batch],
     )
     return [Touched(**row) for row in rows.to_pylist()]
-
-
-def latest_batch(mark: Mark, touched: list[Touched]) -> int:
-    return max((each.batch for each in touched), default=mark.batch)

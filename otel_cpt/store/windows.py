@@ -10,7 +10,7 @@ import pyarrow as pa
 from otel_cpt.analysis.arrays import quantile
 from otel_cpt.analysis.cpt import p90_cpt
 from otel_cpt.analysis.windows import VERDICT_SHARE, settling_time
-from otel_cpt.store.changes import COUNTED, Mark, latest_batch, mark_of, marking, touched_since
+from otel_cpt.store.changes import COUNTED, Mark, mark_of, marking, touched_since
 from otel_cpt.store.ledger import Ledger, Statement
 
 _DAYS_AT_ONCE = 31
@@ -82,24 +82,22 @@ def refresh(ledger: Ledger, now: datetime, *, recount: bool = False) -> None:
         ]
         ledger.write(statements, {"fresh": _windows(ledger, since, until)})
     if touched:
-        ledger.write(marking("windows", Mark(latest_batch(mark, touched), ran_at=now)))
+        ledger.write(marking("windows", Mark(max(each.batch for each in touched), ran_at=now)))
     _mark_provisional(ledger, now)
 
 
-def settling_times(ledger: Ledger) -> dict[str, timedelta]:
-    """By task type, how long verdicts have lately taken."""
-    return {
-        row["task_type"]: settling_time(row["delay"]) for row in ledger.query(_VERDICT_DELAYS).to_pylist()
-    }
+def recent_verdict_delays(ledger: Ledger) -> dict[str, float | None]:
+    """By task type, the seconds that verdicts took on the slowest of its last two weeks' days."""
+    return {row["task_type"]: row["delay"] for row in ledger.query(_VERDICT_DELAYS).to_pylist()}
 
 
 def hourly_counts(ledger: Ledger) -> list[dict[str, Any]]:
-    """For each environment and task type: `hours` since 1970 that had attempts, in order, and `counts`."""
+    """By environment and task type: the `hours` since 1970 with attempts, their `counts` and `unverified`."""
     rows: list[dict[str, Any]] = ledger.query(
         """SELECT environment, task_type, list(hour ORDER BY hour) AS hours,
-                  list(attempts ORDER BY hour) AS counts
+                  list(attempts ORDER BY hour) AS counts, list(unverified ORDER BY hour) AS unverified
            FROM (SELECT environment, task_type, (epoch(window_start) / 3600)::BIGINT AS hour,
-                        sum(attempts)::BIGINT AS attempts
+                        sum(attempts)::BIGINT AS attempts, sum(unverified)::BIGINT AS unverified
                  FROM windows WHERE period = 'hour' GROUP BY ALL)
            GROUP BY environment, task_type ORDER BY task_type, environment""",
     ).to_pylist()
@@ -135,7 +133,7 @@ def _weighted(windows: pa.Table) -> pa.Table:
 
 
 def _mark_provisional(ledger: Ledger, now: datetime) -> None:
-    times = settling_times(ledger)
-    params = [list(times), now, [time.total_seconds() for time in times.values()]]
+    delays = recent_verdict_delays(ledger)
+    params = [list(delays), now, [settling_time(delay).total_seconds() for delay in delays.values()]]
     if ledger.query(f"SELECT 1 FROM windows, {_WRONGLY_MARKED} LIMIT 1", params):
         ledger.write([(f"UPDATE windows SET provisional = NOT provisional FROM {_WRONGLY_MARKED}", params)])

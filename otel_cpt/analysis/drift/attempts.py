@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 
-from otel_cpt.analysis.arrays import Bools, Floats, Ints
+from otel_cpt.analysis.arrays import Bools, Floats, Ints, run_starts
 from otel_cpt.analysis.drift.split import Usage
 
 HOUR = 3600 * 10**6
@@ -49,6 +50,11 @@ class Attempts:
 
     def __getitem__(self, rows: slice | Bools | Ints) -> Self:
         return type(self)(self.configs, self.details, *(getattr(self, name)[rows] for name in _COLUMNS))
+
+    @cached_property
+    def hour_starts(self) -> Ints:
+        """The position of each hour's first attempt."""
+        return np.flatnonzero(run_starts(self.start // HOUR))
 
     def index(self, time: int) -> int:
         """The position of the first attempt that starts at or after this time."""

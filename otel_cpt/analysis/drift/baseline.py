@@ -1,12 +1,16 @@
 """Fitting a rule to a baseline: its usual level, and how much evidence of a rise is enough."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from otel_cpt.analysis.arrays import Floats, Ints, run_starts
+from otel_cpt.analysis.arrays import Floats, run_starts
 from otel_cpt.analysis.drift.attempts import DAY, HOUR, Attempts
 from otel_cpt.analysis.drift.cusum import cusum, tilt
+from otel_cpt.analysis.drift.cycle import Cycle, find_cycle, follow
 from otel_cpt.analysis.drift.rules import Marks, Rule
 
 MIN_ATTEMPTS = 200
@@ -14,9 +18,11 @@ GROWTH = 0.25
 """A baseline is fitted again when this share of it is new."""
 
 _CHART_RISK = np.array([0.8, 0.12, 0.08])
+"""Most of the risk buys speed on the smallest rise, which is the slowest to find."""
 _LEAST_LIMIT = 7
 _LARGEST_STEP = 2.5
 """The most evidence in one attempt, so that no few attempts can raise an alert."""
+_CLEAR_OF_ROUTINE = 2.5
 _BUSY = 100
 """Attempts an hour above which waiting costs little, and keeps out changes that are real but small."""
 
@@ -46,6 +52,7 @@ class Baseline:
     since: int
     until: int
     marks: Marks
+    cycle: Cycle
     height: float
     ceiling: float
     rising: tuple[Chart, ...]
@@ -58,66 +65,90 @@ def fit(rule: Rule, sample: Attempts, tuning: Tuning) -> Baseline | None:
     if marks is None:
         return None
     top, (bottom, *_) = rule.terms(sample, marks)
-    size, usual = len(sample), bottom.mean()
-    level = float(top.mean() / usual)
+    size, usual = len(sample), float(bottom.mean())
+    level = float(top.mean()) / usual
     references = rule.references(level, tuning.min_effect)
     gaps = (references - level) * usual
-    # Rounding errors in costs that never vary would look like perfectly dependent noise.
-    residuals = np.where(np.isclose(top, level * bottom, rtol=1e-9, atol=0), 0, top - level * bottom)
-    hours = np.flatnonzero(run_starts(sample.start // HOUR))
-    dispersion = _dispersion(sample, residuals, hours)
-
-    scores = top - references[:, None] * bottom
+    squares, dispersion, cycle = _noise(sample, top, level * bottom)
+    bottom = follow(cycle, sample, bottom)
     largest = max(top.max(), marks.cap) if marks.cap else bottom.max()
-    tilts = _tilts(scores, gaps, largest) / dispersion
-    since, until = int(sample.start[0]), int(sample.start[-1]) + 1
-    hourly = size * HOUR / max(until - since, DAY)
-    starts_a_month = 720 * hourly * tilts * gaps
-    limits = np.log(starts_a_month / (tuning.false_alerts * rule.risk * _CHART_RISK))
-    limits = np.maximum(limits, _LEAST_LIMIT) + 4 * np.log(max(hourly / _BUSY, 1))
-    # The baseline's own error is common to all attempts until the next fit.
-    tilts /= 1 + np.minimum(limits / (tilts * gaps * size), GROWTH)
-    climbs = np.maximum(limits / tilts, 2.5 * _daily_climb(sample, scores, hours))
+    tilts = _tilts(top, bottom, references, gaps, largest) / dispersion
 
-    error = float(np.sqrt(dispersion * (residuals**2).mean() / size) / usual)
+    limits = _limits(rule, sample, tuning, drifts=tilts * gaps)
+    # The errors of the baseline's level and cycle are common to all attempts until the next fit.
+    tilts /= 1 + np.minimum(limits / (tilts * gaps * size), GROWTH)
+    if cycle:
+        tilts /= 1 + 24 / len(sample.hour_starts)
+    climbs = np.maximum(limits / tilts, _CLEAR_OF_ROUTINE * _daily_climb(sample, top, bottom, references))
+
+    error = (dispersion * squares) ** 0.5 / size / usual
+    height, ceiling = rule.bounds(sample, tuning.min_effect, level, error)
     recovered = level + max(0.75 * (references[0] - level), 1.5 * error)
     return Baseline(
-        since,
-        until,
-        marks,
-        *map(float, rule.bounds(sample, tuning.min_effect, level, error)),
+        since=int(sample.start[0]),
+        until=int(sample.start[-1]) + 1,
+        marks=marks,
+        cycle=cycle,
+        height=float(height),
+        ceiling=float(ceiling),
         rising=tuple(map(Chart, references.tolist(), (1 / climbs).tolist())),
         recovering=Chart(float(recovered), float(-1 / climbs[0])),
     )
 
 
-def _tilts(scores: Floats, gaps: Floats, largest: float) -> Floats:
-    centred = scores + gaps[:, None]
-    squares = centred * centred
-    # A baseline that has never seen a failure does not prove that there are none: allow for one more.
-    size = scores.shape[1]
-    variance = (squares.sum(axis=1) + largest**2) / size
-    third = (np.einsum("ij,ij->i", squares, centred) + largest**3) / size
+def _limits(rule: Rule, sample: Attempts, tuning: Tuning, drifts: Floats) -> Floats:
+    """The log-likelihood ratio at which each chart signals.
+
+    A chart that drifts down by d an attempt reaches h about once in exp(h) / d attempts.
+    """
+    hourly = len(sample) * HOUR / max(sample.start[-1] - sample.start[0], DAY)
+    risks = tuning.false_alerts * rule.risk * _CHART_RISK
+    limits: Floats = np.maximum(np.log(30 * 24 * hourly * drifts / risks), _LEAST_LIMIT)
+    return limits + 4 * math.log(max(hourly / _BUSY, 1))
+
+
+def _tilts(top: Floats, bottom: Floats, references: Floats, gaps: Floats, largest: float) -> Floats:
+    moments = []
+    for reference, gap in zip(references, gaps, strict=True):
+        centred = top - reference * bottom + gap
+        # A baseline that has never seen a failure does not prove that there are none: allow for one more.
+        moments.append([_sum_of(*[centred] * power) + largest**power for power in (2, 3)])
+    variance, third = np.transpose(moments) / len(top)
     return np.minimum(tilt(gaps, variance, third), _LARGEST_STEP / largest)
 
 
-def _dispersion(sample: Attempts, residuals: Floats, hours: Ints) -> float:
+def _noise(sample: Attempts, top: Floats, expected: Floats) -> tuple[float, float, Cycle]:
+    """The sum of squared residuals, their dispersion, and the daily cycle in them."""
+    residuals = top - expected
+    squares = _sum_of(residuals, residuals)
+    # Rounding errors in costs that never vary would look like perfectly dependent noise.
+    if squares <= 1e-18 * _sum_of(expected, expected):
+        return 0, 1, ()
+    dispersion = _dispersion(sample, residuals, squares)
+    return squares, dispersion, find_cycle(sample, expected, residuals, dispersion * squares / len(sample))
+
+
+def _dispersion(sample: Attempts, residuals: Floats, squares: float) -> float:
     """How much more sums vary than they would if attempts were independent."""
-    squares = float((residuals**2).sum())
-    if not squares:
-        return 1
-    by_task = (np.bincount(sample.task - sample.task.min(), residuals) ** 2).sum() / squares
+    tasks = np.bincount(sample.task - sample.task.min(), residuals)
     # Differences of successive hours are blind to a trend or a step, which must not pass for noise.
+    hours = sample.hour_starts
     counts = np.diff(hours, append=len(sample))
     steps = np.diff(np.add.reduceat(residuals, hours) / counts) ** 2 / (1 / counts[1:] + 1 / counts[:-1])
-    by_hour = steps.mean() * len(sample) / squares if len(steps) else 1
-    clear = by_hour > 1 + 3 * np.sqrt(3 / len(hours))
-    return float(max(1, by_task, by_hour if clear else 1))
+    by_hour = float(steps.mean()) * len(sample) / squares if len(steps) else 1
+    clear = by_hour > 1 + 3 * math.sqrt(3 / len(hours))
+    return max(1, _sum_of(tasks, tasks) / squares, by_hour if clear else 1)
 
 
-def _daily_climb(sample: Attempts, scores: Floats, hours: Ints) -> Floats:
-    """How far each chart climbs on an ordinary day, which is far where costs follow the clock."""
+def _daily_climb(sample: Attempts, top: Floats, bottom: Floats, references: Floats) -> Floats:
+    """How far each chart climbs on an ordinary day, from whatever the cycle does not describe."""
+    hours = sample.hour_starts
     days = np.flatnonzero(run_starts(sample.start[hours] // DAY))
-    hourly = np.add.reduceat(scores, hours, axis=1)
+    hourly = np.add.reduceat(top, hours) - references[:, None] * np.add.reduceat(bottom, hours)
     climbs = np.sort(np.maximum.reduceat(cusum(hourly), days, axis=1), axis=1)
     return climbs[:, (len(days) - 1) // 2]
+
+
+def _sum_of(*factors: NDArray[Any]) -> float:
+    """Of their products, with no array in between."""
+    return float(np.einsum(",".join("i" * len(factors)), *factors))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from otel_cpt.analysis.arrays import Floats, mean, quantile, ratio
+from otel_cpt.analysis.arrays import Floats, mean, quantile, quantiles, ratio
 from otel_cpt.analysis.cpt import cpt, p90_cpt
 from otel_cpt.analysis.drift.attempts import Attempts
 
@@ -44,7 +44,7 @@ class Rule(ABC):
 
     def references(self, level: float, effect: float) -> Floats:
         """The ratios to test against: the smallest that matters, then larger ones, which tell sooner."""
-        return level * (1 + effect * np.array([1, 2.5, 6]))
+        return np.array([level * (1 + effect * times) for times in (1, 2.5, 6)])
 
     def bounds(self, baseline: Attempts, effect: float, level: float, error: float) -> tuple[float, float]:
         """The baseline's height, and the most to which later baselines may follow it."""
@@ -110,13 +110,13 @@ class _Percentile(Rule):
         return (values > marks.threshold) * weights, [weights]
 
     def references(self, level: float, effect: float) -> Floats:
-        return max(0.1, 1.2 * level) * np.array([1, 1.5, 3])
+        return np.array([max(0.1, 1.2 * level) * times for times in (1, 1.5, 3)])
 
     def bounds(self, baseline: Attempts, effect: float, level: float, error: float) -> tuple[float, float]:
         values, weights = _weighty(*self.values(baseline))
         share = min(0.9 + SURE * 0.3 / len(values) ** 0.5, 1)
-        height = quantile(values, 0.9, weights) or 0
-        return height, max(quantile(values, share, weights) or 0, height * (1 + effect / 2))
+        height, sure = quantiles(values, [0.9, share], weights)
+        return height, max(sure, height * (1 + effect / 2))
 
 
 class CptP90(_Percentile):
@@ -154,7 +154,7 @@ class Runaway(Rule):
         return (attempts.cost > marks.threshold) * attempts.weight, [attempts.weight]
 
     def references(self, level: float, effect: float) -> Floats:
-        return 2 * level + np.array([0.002, 0.005, 0.02])
+        return np.array([2 * level + share for share in (0.002, 0.005, 0.02)])
 
     def figure(self, attempts: Attempts) -> float | None:
         return mean(attempts.cost, attempts.weight)
@@ -182,7 +182,7 @@ class _Share(Rule):
     """A share that is often zero, so that its rise is counted in points: half the minimum effect."""
 
     def references(self, level: float, effect: float) -> Floats:
-        return level + effect * np.array([0.5, 1.25, 3])
+        return np.array([level + effect * times for times in (0.5, 1.25, 3)])
 
     def figure(self, attempts: Attempts) -> float | None:
         counted, (weight,) = self.terms(attempts, Marks())
@@ -241,5 +241,7 @@ def _cpt(attempts: Attempts) -> float | None:
 
 
 def _weighty(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    if weights.all():
+        return values, weights
     kept = np.flatnonzero(weights > 0)
     return values[kept], weights[kept]

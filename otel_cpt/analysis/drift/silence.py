@@ -26,7 +26,7 @@ def silences(hours: Ints, counts: Ints, settled: int) -> list[tuple[int, int, in
         first = int(hours[index]) + 1
         oldest = int(np.searchsorted(hours, first - MEMORY_H))
         known = first - int(hours[oldest])
-        longest = int(ordinary[oldest:index].max(initial=0))
+        longest = _longest_irregular(hours[oldest:index], ordinary[oldest:index])
         wait = max(1, 3 * longest, -(-_MISSED * known // int(totals[index + 1] - totals[oldest])))
         wait = max(wait, _hours_to_miss(hours, totals, first - (_WEEK_H if known >= _WEEK_H else 24)))
         if known < _WEEK_H and longest >= _NIGHT_H:
@@ -44,6 +44,14 @@ def _candidates(hours: Ints, totals: Ints, gaps: Ints) -> Ints:
     return np.flatnonzero(
         (attempts >= MIN_ATTEMPTS) & (gaps * attempts >= _MISSED * (hours + 1 - hours[oldest]))
     )
+
+
+def _longest_irregular(hours: Ints, gaps: Ints) -> int:
+    """Nights and weekends come back each week, and the comparison with last week allows for them."""
+    rests = gaps >= _NIGHT_H
+    starts, lengths = hours[rests], gaps[rests]
+    repeats = (abs(abs(starts - starts[:, None]) - _WEEK_H) <= 2) & (abs(lengths - lengths[:, None]) <= 2)
+    return int(max(gaps[~rests].max(initial=0), lengths[~repeats.any(axis=1)].max(initial=0)))
 
 
 def _hours_to_miss(hours: Ints, totals: Ints, since: int) -> int:

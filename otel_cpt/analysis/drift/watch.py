@@ -9,6 +9,7 @@ from otel_cpt.analysis.arrays import Floats, Ints
 from otel_cpt.analysis.drift.attempts import NEVER, Attempts
 from otel_cpt.analysis.drift.baseline import Baseline
 from otel_cpt.analysis.drift.cusum import cusum
+from otel_cpt.analysis.drift.cycle import follow
 from otel_cpt.analysis.drift.rules import Rule
 
 PENDING = 0.6
@@ -59,7 +60,11 @@ class Watch:
         charts = [self.baseline.recovering] if self.episode else self.baseline.rising
         references, scales = np.array([(chart.reference, chart.scale) for chart in charts]).T[:, :, None]
         top, bottoms = rule.terms(attempts, self.baseline.marks)
-        scores = scales * (top - references * np.array(bottoms)[:, None, :])
+        scores = scales * (
+            top - references * follow(self.baseline.cycle, attempts, np.array(bottoms))[:, None]
+        )
+        if scores.max() <= 0 and not np.any(self.evidence):
+            return None
         climb = cusum(scores, np.array(self.evidence) if self.evidence else 0)
         complete = climb.max(axis=1).min(axis=0) >= 1
         last = int(complete.argmax()) if complete.any() else len(attempts) - 1
