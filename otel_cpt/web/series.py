@@ -33,7 +33,8 @@ def series(question: Question) -> Document:
     stratum, zone = question.stratum(), question.request.zone
     dated = [row for row in configs_seen(question.views.ledger, stratum) if row["first_at"]]
     units = [unit for unit in _LENGTHS if unit == "month" or _points(dated, unit) <= MAX_POINTS]
-    unit = question.params.by or _fitting(dated, units)
+    preferred = [question.params.by, *(name for name in question.request.by if name in units)]
+    unit = next(filter(None, preferred), _fitting(dated, units))
     if unit not in units:
         raise UsageError(
             f"by {unit} could make over {MAX_POINTS:,} points; choose a shorter period, or by={units[0]}"

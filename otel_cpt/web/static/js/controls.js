@@ -32,6 +32,12 @@ export function stratumName({ task_type, environment }) {
   return environment ? `${task_type} (${environment})` : task_type;
 }
 
+export function periodName({ period }) {
+  const { since, until } = file ?? period;
+  const preset = until == null && PERIODS.find(([value]) => value === (since ?? undefined));
+  return preset ? preset[1].toLowerCase() : "in the period";
+}
+
 function stratumChoice({ catalogue, stratum }, view) {
   const options = catalogue.strata.map((each) => [each, stratumName(each)]);
   const open = ({ task_type, environment }) => {

@@ -125,8 +125,10 @@ function sidesCard(scope, group, names) {
 function moversCard(scope, movers, names) {
   const fared = (side) => [
     scope.named(names[side]),
-    ({ [side]: task }) =>
-      `${task.passed} of ${task.attempts} passed, ${dollars(task.attempt_cost_mean)} each`,
+    ({ [side]: task }) => [
+      `${task.passed} of ${task.attempts} passed`,
+      el("div.muted.small", `${dollars(task.attempt_cost_mean)} a try`),
+    ],
   ];
   const columns = [
     ["Task", (task) => link(task.task_id, scope.to("attempts", { task: task.task_id }))],

@@ -1,5 +1,6 @@
 // One task type at a glance.
 
+import { periodName } from "../controls.js";
 import { awaiting, el } from "../dom.js";
 import { UNKNOWN, atLeast, between, counted, dollars, percent, whole } from "../format.js";
 import { ask, file } from "../source.js";
@@ -54,7 +55,7 @@ function headline(scope, group, alerts) {
   const cpt = el(
     "div",
     el("p.hero", dollars(group.cpt)),
-    el("p.muted", "per solved task"),
+    el("p.muted", `per solved task, ${periodName(scope)}`),
     el("p.muted.small", group.cpt == null ? "needs a pass with a known cost" : interval),
   );
   const figures = stats([

@@ -81,7 +81,7 @@ function cptCard(plot, alerts, configCount) {
       "Cost per solved task",
       "normal",
       datasets,
-      axis(roundDollars, { min: 0, grace: "10%" }),
+      costAxis(series.points.filter((point) => configs.includes(point.config))),
       describe,
       alerts,
     ),
@@ -93,6 +93,18 @@ function cptCard(plot, alerts, configCount) {
     ),
     disclosure("Show the figures as a table", () => pointsTable(plot)),
   );
+}
+
+/** The interval of one thin window can be enormous. It runs off the top rather than flatten every line. */
+function costAxis(points) {
+  const highest = Math.max(...points.flatMap((point) => [point.cpt, point.cpt_p90]));
+  const runsOff = points.some((point) => point.cpt_ci?.[1] > 1.5 * highest);
+  return axis(roundDollars, {
+    min: 0,
+    grace: "10%",
+    max: runsOff ? 1.5 * highest : undefined,
+    ticks: { includeBounds: false },
+  });
 }
 
 function successChart(plot, alerts) {

@@ -1,0 +1,73 @@
+"""How long each view of the web page takes to draw in Chromium, beside a bare scan of the same attempts.
+
+    python -m benchmarks.web [--attempts 1000000] [--data DIR]
+
+The store is that of benchmarks/reports.py. A new attempt arrives before each fresh load, so that the
+server can reuse no answer. With --data the store is kept, and used again by the next run.
+"""
+
+import argparse
+import shutil
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks.reports import batch, fill
+from otel_cpt.server import running
+
+RUNS = 5
+DRAWN = "main:not(:empty):not(:has([aria-busy]))"
+
+
+def load(page, address):
+    """Seconds until every part is drawn, by the page's own clock, and the server's CPU seconds."""
+    page.goto("about:blank")
+    cpu = time.process_time()
+    page.goto(address, wait_until="commit")
+    drawn = page.wait_for_function("drawn => document.querySelector(drawn) && performance.now()", arg=DRAWN)
+    assert not page.locator("[role=alert]").all_inner_texts()
+    return drawn.json_value() / 1000, time.process_time() - cpu
+
+
+def scan(store):
+    started = time.perf_counter()
+    store.query("SELECT task_id, config, repeat, outcome, cost_usd::DOUBLE FROM attempts")
+    return time.perf_counter() - started
+
+
+def measure(page, data, attempts):
+    fill(data, attempts)
+    with running(data, jobs=False) as server:
+        store = server.store
+        (one,) = store.query("SELECT printf('%016x', max(attempt_id)) AS id FROM attempts")["id"].to_pylist()
+        bare = min(scan(store) for _ in range(RUNS))
+        print(f"{attempts:,} attempts; a bare scan takes {bare:.3f} s. Medians of {RUNS} loads:")
+        print(f"  {'view':10}{'fresh':>8}{'x scan':>8}{'server CPU':>12}{'reloaded':>10}")
+        for view in ("overview", "frontier", "compare", "spend", "attempts", "attempt"):
+            address, runs = f"http://{server.http}/#view={view}&id={one}", []
+            for _ in range(RUNS):
+                (held,) = store.query("SELECT count(*) AS n FROM attempts")["n"].to_pylist()
+                store.append([batch(store.rules(), held, 1, attempts)])
+                runs.append((*load(page, address), load(page, address)[0]))
+            fresh, cpu, again = map(statistics.median, zip(*runs, strict=True))
+            print(f"  {view:10}{fresh:6.2f} s{fresh / bare:8.1f}{cpu:10.2f} s{again:8.2f} s", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--attempts", type=int, nargs="+", default=[5_000, 1_000_000])
+    parser.add_argument("--data", type=Path)
+    args = parser.parse_args()
+    if not (chromium := shutil.which("chromium")):
+        parser.error("chromium is not on the PATH")
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        for attempts in args.attempts:
+            measure(page, (args.data or Path(scratch)) / f"web-{attempts}", attempts)
+
+
+if __name__ == "__main__":
+    main()
