@@ -1,4 +1,4 @@
-"""The snapshot and the metrics: `python -m benchmarks.dashboards [--seconds 60] [--attempts 1000000]`.
+"""The snapshot and the metrics: `python -m benchmarks.dashboards [--seconds 60] [--attempts 300000]`.
 
 First a second process queries the snapshot in a loop while a server takes all the spans it can.
 Then one snapshot and one scrape are timed on a store of the given size.
@@ -121,7 +121,7 @@ def at_rest(directory: Path, attempts: int) -> None:
         costs = {
             "snapshot": cpu_of(lambda: publisher.run(now)),
             "fresh figures": cpu_of(lambda: metrics.render(now)),
-            "a scrape between them": cpu_of(lambda: metrics.render(now)),
+            "a scrape once the budget is spent": min(cpu_of(lambda: metrics.render(now)) for _ in range(20)),
         }
     size = publisher.path.stat().st_size / 1e6
     print(
@@ -134,7 +134,7 @@ def at_rest(directory: Path, attempts: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--attempts", type=int, default=1_000_000)
+    parser.add_argument("--attempts", type=int, default=300_000)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         under_load(Path(scratch, "loaded"), args.seconds)

@@ -20,7 +20,7 @@ from otel_cpt.store.ledger import Ledger, Statement
 
 log = logging.getLogger(__name__)
 
-_POLL_S = 1.0
+_POLL_S = 2.0
 _ROUND_S = 2.0
 """`serve` waits for its jobs when it stops, so a long backlog goes out in short rounds."""
 _LONGEST_RETRY_S = 300

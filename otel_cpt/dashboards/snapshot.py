@@ -8,9 +8,9 @@ import contextlib
 import shutil
 import tempfile
 import threading
-import time
 from datetime import datetime, timedelta
 from pathlib import Path
+from time import monotonic
 
 from otel_cpt.dashboards.pacing import CpuBudget
 from otel_cpt.dashboards.settings import PublishSettings
@@ -55,7 +55,7 @@ class Publisher:
         self._stopping.set()
 
     def _publish(self, now: datetime) -> None:
-        started = time.monotonic()
+        started = monotonic()
         if not self._directory.exists():
             self._directory.mkdir(parents=True)
             self._directory.chmod(self._directory_mode)
@@ -67,7 +67,7 @@ class Publisher:
             # Relative, so that it holds wherever the directory is mounted.
             link = version / "link"
             link.symlink_to(Path(version.name, FILE_NAME))
-            self._replaced_at[self._linked_version()] = now + timedelta(seconds=time.monotonic() - started)
+            self._replaced_at[self._linked_version()] = now + timedelta(seconds=monotonic() - started)
             link.replace(self.path)
         except BaseException:
             shutil.rmtree(version, ignore_errors=True)

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import count
 
 import duckdb
 import pytest
@@ -14,6 +15,7 @@ from pydantic import ValidationError
 from benchmarks import traffic
 from benchmarks.dashboards import flooding, reading_in_a_loop
 from otel_cpt.config import Config
+from otel_cpt.dashboards import snapshot
 from otel_cpt.dashboards.settings import PublishSettings
 from otel_cpt.errors import StoreError
 from otel_cpt.server import running
@@ -111,12 +113,14 @@ def test_it_is_replaced_when_anything_changes_and_only_then(store, publisher):
     assert not published_after(6)
 
 
-def test_an_open_reader_keeps_its_version(store, publisher):
+def test_an_open_reader_keeps_its_version_however_long_the_build(store, publisher, monkeypatch):
+    monkeypatch.setattr(snapshot, "monotonic", count(step=100).__next__)
     followed, before = publisher.path.resolve(), publisher.path.read_bytes()
     with duckdb.connect(publisher.path, read_only=True) as reader:
         send(store, traces=traces(attempt("new", "pass")))
         publisher.run(SOON)
         assert query(publisher.path, "SELECT count(*) FROM attempts") == [(9,)]
+        publisher.run(SOON + timedelta(seconds=101))
         assert followed.read_bytes() == before, "a reader may be between its two opens of the file"
         publisher.run(SOON + timedelta(minutes=10))
         assert not followed.exists()
