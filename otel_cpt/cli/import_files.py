@@ -13,7 +13,7 @@ from otel_cpt.wording import counted
 _LABELS = {
     "task_id": "--task-id",
     "task_type": "--task-type",
-    "config": "--config-name",
+    "config": "--config",
     "run_id": "--run",
     "repeat": "--repeat",
     "environment": "--environment",

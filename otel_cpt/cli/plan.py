@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     size = action(
         "size", "How many tasks and repeats detect a change in CPT; files or --data are a pilot", _size
     )
-    size.add_argument("--change", type=share, default=0.3, metavar="SHARE", help="default: 30%%")
+    size.add_argument(
+        "--change", type=share, default=0.3, metavar="SHARE", help="default: 30%%; a saving is --change=-20%%"
+    )
     size.add_argument("--power", type=share, default=0.8, metavar="SHARE", help="default: 80%%")
     size.add_argument("--tasks", type=sheets.positive, metavar="N", help="the tasks that you have")
     size.add_argument("--repeats", type=sheets.positive, metavar="N")

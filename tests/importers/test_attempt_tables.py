@@ -243,7 +243,7 @@ def test_the_protocol_schemas_count_a_run_once_with_or_without_its_calls(bench):
 
 def test_calls_that_do_not_add_up_leave_their_run_as_it_is(bench):
     _, calls = bench.add(RUNS, CALLS.replace("0.3", "0.1").rsplit("e1", 1)[0])
-    assert "3 calls were left out" in calls.notes[0]
+    assert "left out 3 calls" in calls.notes[0]
     assert bench.rows("cost_usd") == [(0.0086,), (0.5,)]
 
 
@@ -274,7 +274,7 @@ def test_the_command(tmp_path):
     (tmp_path / "runs.csv").write_text(
         "task_id;date;outcome;cost_usd;\x1b[2J\na;01/02/2027 09:00;pass;1,500;x\n"
     )
-    command = ["import", tmp_path / "runs.csv", "--data", tmp_path / "store", "--config-name", "new"]
+    command = ["import", tmp_path / "runs.csv", "--data", tmp_path / "store", "--config", "new"]
     assert "--date-order" in cli(*command).err
     result = cli(*command, "--date-order", "dmy", "--decimal", "comma", "--timezone", "Europe/Paris")
     assert result.out.endswith("runs.csv: attempt table, 1 attempt\n")
@@ -284,6 +284,16 @@ def test_the_command(tmp_path):
         {"config": "new", "started_at": "2027-02-01T08:00:00Z", "cost_usd": 1.5}
     ]
     assert "no such file" in cli("import", tmp_path / "absent", "--data", tmp_path / "store").err
+
+
+@pytest.mark.parametrize("tables", [["attempts"], ["calls"], ["runs", "run-calls"]])
+def test_exports_read_back_to_the_same_figures(bench, tmp_path, tables):
+    spans = [*support.attempt("a", "fail", calls=3), *support.attempt("a", "pass", calls=2, at=60)]
+    source = bench.file(support.traces(spans))
+    for table in tables:
+        assert cli("export", source, "--table", table, "-o", tmp_path / f"{table}.csv").code == 0
+    bench.add(*(tmp_path / f"{table}.csv" for table in tables))
+    assert bench.one("count_if(outcome = 'pass'), sum(cost_usd), sum(model_calls)") == (1, 0.15, 5)
 
 
 def test_importing_while_the_server_holds_the_store(tmp_path):

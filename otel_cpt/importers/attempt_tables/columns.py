@@ -16,7 +16,7 @@ _FIELDS = {
         "repeat": "repeat cpt.repeat trial epoch repetition seed",
         "environment": "environment",
         "stage": "stage",
-        "call_id": "call_id",
+        "call_id": "call_id span_id",
         "scaffold": "agent_scaffold",
         "agent": "agent_id",
         "model": "model model_name",

@@ -39,9 +39,8 @@ def attempts_of(table: Staged) -> Groups | None:
     part, groups = key_of(table, parts), Groups(key)
     if table.layout.of_calls:
         agent = key_of(table, ["agent"] if "agent" in names else [])
-        reject(
-            table, repeated(mix(key, part, agent)) & (part != 0), f"this call is listed twice; {_SEPARATE}"
-        )
+        named = key_of(table, [field for field in parts if field.startswith("call_")]) != 0
+        reject(table, repeated(mix(key, part, agent)) & named, f"this call is listed twice; {_SEPARATE}")
         if "outcome" in names:
             passed, failed = (values_of(pc.equal(rows["outcome"], word), False) for word in ("pass", "fail"))
             reject(

@@ -16,6 +16,7 @@ from otel_cpt.importers.attempt_tables.tokens import Columns, accounting_of, cac
 from otel_cpt.importers.spans import BATCH_SPANS, LABELS, OF_ATTEMPT, TOKENS, micros, undated_time
 from otel_cpt.store import Ledger
 from otel_cpt.store.imports import first_time
+from otel_cpt.wording import counted
 
 _SECOND = 10**6
 
@@ -70,8 +71,8 @@ class _Traces:
         complete = _add_up(calls, roots, Groups(keys))
         if not complete.all():
             table.file.notes.append(
-                f"{table.file.path}: {np.count_nonzero(~complete)} calls were left out, because they do not "
-                "add up to their run's cost or count of calls; the run's own totals stand"
+                f"{table.file.path}: left out {counted(int((~complete).sum()), 'call')}. Where calls do not "
+                "add up to their run's cost or count of calls, the run's own totals stand"
             )
         apart = values_of(roots["cache_apart"]) | cache_is_apart(calls, self._accounting)
         spans = self._parts(calls, values_of(roots["id"]), values_of(roots["start"]), apart)

@@ -12,18 +12,8 @@ from typing import Any
 from pydantic import AliasPath, Field
 
 from otel_cpt.importers.choices import Imported
-from otel_cpt.importers.logs.records import (
-    Attempt,
-    Call,
-    Count,
-    Dollars,
-    Shape,
-    Time,
-    Usage,
-    dig,
-    fingerprint,
-    parse,
-)
+from otel_cpt.importers.logs.records import Attempt, Call, Usage
+from otel_cpt.importers.logs.shapes import Count, Dollars, Shape, Time, dig, fingerprint, parse
 
 
 class _ModelUsage(Shape):

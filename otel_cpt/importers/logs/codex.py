@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from otel_cpt.importers.choices import Choices, Imported
-from otel_cpt.importers.logs.records import Attempt, Call, Count, Shape, Usage, parse
+from otel_cpt.importers.logs.records import Attempt, Call, Usage
+from otel_cpt.importers.logs.shapes import Count, Shape, parse
 
 
 class _Usage(Shape):

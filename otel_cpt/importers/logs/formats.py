@@ -11,7 +11,8 @@ from typing import Any
 from otel_cpt.errors import InputError, TooLargeError
 from otel_cpt.importers.choices import Choices, Imported
 from otel_cpt.importers.logs import atif, claude_code, codex, inspect_ai, promptfoo
-from otel_cpt.importers.logs.records import Attempt, dig
+from otel_cpt.importers.logs.records import Attempt
+from otel_cpt.importers.logs.shapes import dig
 from otel_cpt.importers.tables.sources import open_bytes
 from otel_cpt.receiver.files import MAX_MESSAGE_BYTES
 

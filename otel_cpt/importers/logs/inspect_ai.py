@@ -11,7 +11,8 @@ from pydantic import AliasPath, Field, model_validator
 
 from otel_cpt.errors import InputError, TooLargeError
 from otel_cpt.importers.choices import Choices, Imported
-from otel_cpt.importers.logs.records import Attempt, Call, Count, Dollars, Shape, Time, Usage, dig, parse
+from otel_cpt.importers.logs.records import Attempt, Call, Usage
+from otel_cpt.importers.logs.shapes import Count, Dollars, Shape, Time, dig, parse
 from otel_cpt.receiver.files import MAX_MESSAGE_BYTES
 
 if sys.version_info >= (3, 14):
