@@ -7,7 +7,7 @@ trace sampling. Divided by `cpt_passes` they are dollars per solved task.
 from dataclasses import replace
 
 from otel_cpt.store import Selection
-from otel_cpt.store.views import INPUT_USD, OUTPUT, PROCESSED, TOKEN_CLASSES, TOKENS, Row, Views
+from otel_cpt.store.views import INPUT_USD, OUTPUT, PROCESSED, TOKEN_CLASSES, TOKENS, Row, Views, sums
 
 Group = tuple[str | None, ...]
 
@@ -75,15 +75,19 @@ WITH chains AS (
 SELECT {_GROUP}, sum(tokens) AS tokens, sum(last) AS last FROM chains WHERE last > 0 GROUP BY ALL"""
 
 OUTSIDE_CPT = "attempt_id IN (SELECT attempt_id FROM attempts WHERE control OR NOT costed)"
+# Whole numbers are summed first and weighted afterwards, which is faster.
 _STAGES = f"""
+WITH apart AS (SELECT attempt_id, control FROM attempts WHERE control OR NOT costed),
+summed AS (
+    SELECT {_GROUP}, stage, priced_provider, priced_model, agent, agent_depth, weight, control,
+           {sums([*TOKEN_CLASSES, "cost_usd"])}
+    FROM costs LEFT JOIN apart USING (attempt_id) WHERE role = 'agent' AND attempt_id NOTNULL AND {{where}}
+    GROUP BY ALL)
 SELECT {_GROUP}, stage, priced_provider, priced_model,
        CASE WHEN agent NOTNULL OR agent_depth > 0 THEN agent_depth > 0 END AS delegated,
        {_total(f"weight * {TOKENS}")} AS tokens, {_total("weight * cost_usd::DOUBLE", "in_cpt")} AS cpt_cost,
        {", ".join(f"{_total(f'weight * {name}', 'in_cpt')} AS cpt_{name}" for name in TOKEN_CLASSES)}
-FROM (SELECT *, NOT {OUTSIDE_CPT} AS in_cpt FROM costs)
-WHERE role = 'agent' AND attempt_id NOT IN (SELECT attempt_id FROM attempts WHERE control)
-  AND attempt_id NOTNULL AND {{where}}
-GROUP BY ALL"""
+FROM (SELECT *, control IS NULL AS in_cpt FROM summed WHERE control IS NOT TRUE) GROUP BY ALL"""
 
 
 def attempt_figures(views: Views, selection: Selection, *, by_condition: bool = False) -> list[Row]:

@@ -319,3 +319,14 @@ def test_self_hosted_and_sandbox_time_by_the_hour(tmp_path):
     assert document["groups"][0]["cpt"] == approx(0.027)
     charges = cli("export", *arguments, "--table", "focus", "--format", "json").json()["rows"]
     assert sum(row["BilledCost"] for row in charges) == approx(0.027)
+
+
+def test_the_floor_covers_the_same_attempts_as_cpt(tmp_path):
+    staged = {"cpt.stage": "work"}
+    spans = attempt("a", "pass", staged) + attempt("ping", "pass", staged | {"cpt.control": True}, calls=9)
+    uncosted = attempt("b", "pass", staged)
+    [group] = explain(*store(tmp_path, [*spans, *uncosted, chat(uncosted[0], model="mystery", at=5)]))[
+        "groups"
+    ]
+    assert (group["attempts"], group["uncosted"]) == (2, 1)
+    assert group["floor"]["per_solved_task"] == group["cpt"] == approx(0.03)

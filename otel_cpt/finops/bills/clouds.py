@@ -4,7 +4,8 @@ They can hold millions of lines, so each batch is summed by day and wording befo
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -37,7 +38,9 @@ SELECT CASE WHEN within_day THEN date_trunc('day', start) ELSE start END AS star
        fsum(quantity) AS quantity, fsum(cost) AS cost, bool_or(cost IS NULL) AS unreadable
 FROM (SELECT *, coalesce(stop <= date_trunc('day', start) + INTERVAL 1 DAY, true) AS within_day
       FROM ({lines}))
-GROUP BY ALL ORDER BY ALL"""
+GROUP BY ALL"""
+_ALL_BATCHES = """
+SELECT * REPLACE (fsum(quantity) AS quantity, fsum(cost) AS cost) FROM batches GROUP BY ALL ORDER BY ALL"""
 
 
 @dataclass(frozen=True)
@@ -50,18 +53,29 @@ class Cloud:
     """SQL from the table `cells` to the columns that _SUMMED reads."""
 
     def read(self, table: Table, currencies: Currencies) -> Bill:
-        charges = []
+        batches = []
         with scratch_database() as scratch:
             for rows in table.read({self.needs[0]: Kind.TIME, self.needs[1]: Kind.MONEY, **self.kinds}):
                 for name in self.needs:
                     rows.reject(pc.is_null(rows[name]), f"{name} is empty")
                 scratch.register("cells", pa.table(rows.columns))
-                try:
-                    lines = scratch.sql(_SUMMED.format(lines=self.lines)).to_arrow_table().to_pylist()
-                    charges += [_charge(line, currencies) for line in lines]
-                except (InputError, duckdb.Error) as error:
-                    raise InputError(f"{table.path}: {str(error).splitlines()[0]}") from None
+                with _naming(table):
+                    batches.append(scratch.sql(_SUMMED.format(lines=self.lines)).to_arrow_table())
+            if not batches:
+                return Bill(str(table.path), self.name)
+            scratch.register("batches", pa.concat_tables(batches))
+            lines = scratch.sql(_ALL_BATCHES).to_arrow_table().to_pylist()
+        with _naming(table):
+            charges = [_charge(line, currencies) for line in lines]
         return Bill(str(table.path), self.name, charges, whole_days(charges), in_parts=True)
+
+
+@contextmanager
+def _naming(table: Table) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, duckdb.Error) as error:
+        raise InputError(f"{table.path}: {str(error).splitlines()[0]}") from None
 
 
 def _charge(line: dict[str, Any], currencies: Currencies) -> Charge:

@@ -15,7 +15,7 @@ from otel_cpt.importers.tables.sources import open_text
 
 LONGEST = 256 << 20
 
-_PAGE_KEYS = r'"(?:object|has_more|next_page)"\s*:\s*(?:"[^"]*"|\w+)\s*,\s*'
+_PAGE_KEYS = r'"\w+"\s*:\s*(?:"[^"]*"|\w+)\s*,\s*'
 _BUCKET = r'\{\s*"(?:starting_at|ending_at|start_time|end_time)"[^{}]*"results"|\{\s*"object"\s*:\s*"bucket"'
 _OPENING = re.compile(rf'[\s\[]*(?:{_BUCKET}|\{{\s*(?:{_PAGE_KEYS})*"data"\s*:\s*\[)')
 _SPACE = re.compile(r"\s*")

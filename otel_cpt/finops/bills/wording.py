@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 from otel_cpt.finops.bills.charge import SEARCHES
 
@@ -36,6 +37,7 @@ _UNIT = re.compile(r"(?:per )?(\d+)? ?(k|m|thousand|million)? ?(tokens?|count|re
 _SCALES = {None: 1, "k": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6}
 
 
+@lru_cache(maxsize=4096)
 def words(text: str) -> str:
     """`CacheWrite1hInputTokenCount` and `cache_write_1h` as lower-case words."""
     return " ".join(re.findall(r"[a-z]+|\d+|>", _humps(text).lower()))
