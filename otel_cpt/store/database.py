@@ -7,7 +7,6 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from otel_cpt.errors import StoreError, UsageError
 from otel_cpt.store.ledger import Params, in_utc
 
 Cursor = duckdb.DuckDBPyConnection
@@ -36,16 +35,15 @@ def connect(file: Path | None, scratch: Path, memory_mb: int | None) -> Cursor:
 
 
 @contextmanager
-def transaction(connection: Cursor, mode: str = "") -> Iterator[Cursor]:
-    with connection.cursor() as cursor:
-        cursor.execute(f"BEGIN TRANSACTION {mode}")
-        try:
-            yield cursor
-        except BaseException:
-            with suppress(duckdb.Error):
-                cursor.rollback()
-            raise
-        cursor.commit()
+def transaction(cursor: Cursor, mode: str = "") -> Iterator[Cursor]:
+    cursor.execute(f"BEGIN TRANSACTION {mode}")
+    try:
+        yield cursor
+    except BaseException:
+        with suppress(duckdb.Error):
+            cursor.rollback()
+        raise
+    cursor.commit()
 
 
 @contextmanager
@@ -66,20 +64,6 @@ def bound(params: Params) -> Params:
 
 def fetch(cursor: Cursor, sql: str, params: Params = None) -> pa.Table:
     return cursor.sql(sql, params=bound(params) or None).to_arrow_table()
-
-
-def fetch_untrusted(cursor: Cursor, sql: str, params: Params) -> pa.Table:
-    try:
-        statements = cursor.extract_statements(sql)
-        if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-            raise UsageError("only one read-only query is allowed: SELECT, DESCRIBE, SHOW or SUMMARIZE")
-        return fetch(cursor, sql, params)
-    except (duckdb.OutOfMemoryException, duckdb.TransactionException) as error:
-        raise StoreError(f"the query could not run: {error}") from error
-    except STORAGE_ERRORS:
-        raise
-    except duckdb.Error as error:
-        raise UsageError(str(error)) from error
 
 
 def insert(cursor: Cursor, into: str, rows: pa.Table, **constants: int) -> None:

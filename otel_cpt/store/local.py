@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 
 from otel_cpt.errors import StoreError
@@ -15,10 +14,12 @@ from otel_cpt.observations import Observations
 from otel_cpt.pricing import PriceTable, builtin_table
 from otel_cpt.processor.reading import Reader
 from otel_cpt.processor.rules import Rules
-from otel_cpt.store import database, migrations, reworking
-from otel_cpt.store.database import STORAGE_ERRORS, Cursor
+from otel_cpt.store import database, migrations, reworking, untrusted
+from otel_cpt.store.connection import Connection
+from otel_cpt.store.database import Cursor
 from otel_cpt.store.inbox import Inbox
 from otel_cpt.store.ledger import Ledger, Statement
+from otel_cpt.store.privacy import make_private
 from otel_cpt.store.settling import Settler
 
 LEDGER_FILE = "ledger.duckdb"
@@ -38,16 +39,17 @@ class Store(Ledger):
     ) -> None:
         """`rules` are pinned if the store is new. Raises LockedError while another process holds it."""
         self.directory = directory
-        self._file, self._memory_mb = directory / LEDGER_FILE if durable else None, memory_mb
         self._writing = threading.RLock()
         self._settler: Settler | None = None
-        self._connection: Cursor | None = None
+        self._connection = Connection(directory, directory / LEDGER_FILE if durable else None, memory_mb)
+        self.underived: list[int] = []
+        """The inbox's entries on which derivation failed. They are tried again at the next start."""
         with ExitStack() as undo:
             if durable:
-                _make_private(directory / INBOX_FILE)
+                make_private(directory / INBOX_FILE)
             self.inbox = Inbox(directory / INBOX_FILE if durable else None)
             undo.callback(self.close)
-            with self._transaction() as cursor:
+            with self._connection.transaction(writing=True) as cursor:
                 self._load(cursor, rules)
             undo.pop_all()
 
@@ -64,22 +66,30 @@ class Store(Ledger):
 
     def close(self) -> None:
         with self._writing:
-            self._disconnect()
+            self._connection.close()
             self.inbox.close()
 
     def queries(self, statements: Sequence[Statement]) -> list[pa.Table]:
         with self.reading() as cursor:
-            return [database.fetch_untrusted(cursor, sql, params) for sql, params in statements]
+            results = []
+            for sql, params in statements:
+                with untrusted.selecting(cursor, sql, params) as rows:
+                    results.append(rows.to_arrow_table())
+            return results
 
     @contextmanager
     def reading(self) -> Iterator[Cursor]:
         """A cursor in one read-only transaction."""
         self.settle()
-        with self._transaction("READ ONLY") as cursor:
+        with self._connection.transaction(writing=False) as cursor:
             yield cursor
 
     def write(self, statements: Sequence[Statement], tables: Mapping[str, pa.Table] | None = None) -> None:
-        with self._writing, self._transaction() as cursor, database.visible(cursor, **(tables or {})):
+        with (
+            self._writing,
+            self._connection.transaction(writing=True) as cursor,
+            database.visible(cursor, **(tables or {})),
+        ):
             for sql, params in statements:
                 cursor.execute(sql, database.bound(params))
 
@@ -135,6 +145,7 @@ class Store(Ledger):
                 return
             log.exception("some telemetry could not be derived; it is kept, but missing from every figure")
             self.inbox.set_aside(ids)
+            self.underived += ids
         else:
             self.inbox.remove(ids)
 
@@ -143,48 +154,10 @@ class Store(Ledger):
         """A transaction that changes the derived tables."""
         with self._writing:
             settler, self._settler = self._settler, None
-            with self._transaction() as cursor:
+            with self._connection.transaction(writing=True) as cursor:
                 settler = settler or Settler(cursor, Reader(self._rules), self._prices)
                 yield cursor, settler
             self._settler, self._generation = settler, settler.batch
-
-    @contextmanager
-    def _transaction(self, mode: str = "") -> Iterator[Cursor]:
-        connection = None
-        try:
-            connection = self._connection or self._connect()
-            with database.transaction(connection, mode) as cursor:
-                yield cursor
-        except STORAGE_ERRORS as error:
-            # After a failed checkpoint DuckDB refuses everything until it is opened again.
-            if isinstance(error, duckdb.FatalException) and self._file:
-                with self._writing:
-                    if self._connection is connection:
-                        self._disconnect()
-            raise StoreError(f"the store in {self.directory} failed: {error}") from error
-
-    def _connect(self) -> Cursor:
-        with self._writing:
-            if self._connection is None:
-                self._connection = database.connect(self._file, self.directory / "scratch", self._memory_mb)
-                if self._file:
-                    _make_private(self._file)
-            return self._connection
-
-    def _disconnect(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
-
-
-def _make_private(file: Path) -> None:
-    try:
-        # Closing a descriptor of a file drops the process's locks on it, so an existing one is not opened.
-        if not file.exists():
-            file.touch(mode=0o600)
-        file.chmod(0o600)
-    except OSError as error:
-        raise StoreError(f"{file}: {error.strerror}") from error
 
 
 def _record_pin(cursor: Cursor, table: PriceTable) -> None:
