@@ -12,20 +12,21 @@ Hashes = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_FINISH = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))
 _TAIL_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
 def mix(*columns: Array) -> Hashes:
-    """One 64-bit hash per row of integer columns (SplitMix64's finaliser, chained)."""
-    state = np.zeros(len(columns[0]), np.uint64)
+    """One 64-bit hash per row of integer columns, finished as SplitMix64 is."""
+    state, shifted = np.zeros(len(columns[0]), np.uint64), np.empty(len(columns[0]), np.uint64)
     for column in columns:
         state += column.view(np.uint64) if column.dtype.itemsize == 8 else column.astype(np.uint64)
+        state *= _GOLDEN
+        state ^= np.right_shift(state, 32, out=shifted)
+    for multiplier in _FINISH:
         state += _GOLDEN
-        state ^= state >> 30
-        state *= np.uint64(0xBF58476D1CE4E5B9)
-        state ^= state >> 27
-        state *= np.uint64(0x94D049BB133111EB)
-        state ^= state >> 31
+        state *= multiplier
+        state ^= np.right_shift(state, 29, out=shifted)
     return state
 
 
@@ -69,13 +70,19 @@ def hash_texts(texts: pa.Array | pa.ChunkedArray) -> Hashes:
 
 def hash_rows(table: pa.Table) -> Hashes:
     """One hash per row of text, boolean and 64-bit columns."""
-    columns = []
-    for column in table.columns:
-        if pa.types.is_primitive(column.type):
-            columns.append(values_of(column.cast(pa.float64(), safe=False), np.nan))
-        else:
-            columns.append(hash_texts(column))
-    return mix(*columns)
+    total = np.zeros(len(table), np.uint64)
+    # A null adds nothing, so that an empty column costs nothing.
+    for place, column in enumerate(map(flat, table.columns), 1):
+        if column.null_count == len(column):
+            continue
+        encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+        values = encoded.dictionary
+        primitive = pa.types.is_primitive(values.type)
+        hashes = values_of(values.cast(pa.float64(), safe=False)) if primitive else hash_texts(values)
+        hashes = mix(np.full(len(values), place), hashes) * values_of(values.is_valid())
+        constant = len(values) == 1 and not column.null_count
+        total += hashes[0] if constant else pick(hashes, values_of(encoded.indices, -1), 0)
+    return total
 
 
 def offsets_of(sizes: Array) -> Array:
@@ -114,20 +121,33 @@ def positions(keys: Array, among: Array) -> Array:
     return values_of(pc.index_in(pa.array(keys), value_set=pa.array(among)), -1).astype(np.intp)
 
 
+def has_repeats(keys: Array) -> bool:
+    # A short sample usually settles it, and sorting is several times quicker than a large hash table.
+    samples = (np.sort(keys[:size]) for size in (256, len(keys)))
+    return any((ordered[1:] == ordered[:-1]).any() for ordered in samples)
+
+
 def distinct(keys: Array) -> Array:
-    return values_of(pc.unique(pa.array(keys)))
+    return Groups(keys).keys
 
 
 class Groups:
     """Rows grouped by equal key. `of` is each row's group, `first` each group's first row."""
 
     def __init__(self, keys: Array) -> None:
-        encoded = pc.dictionary_encode(pa.array(keys))
-        self.of: Array = encoded.indices.to_numpy().astype(np.intp)
-        self.keys: Array = encoded.dictionary.to_numpy()
+        # The rows of a trace mostly stand together, so only the first of each run is looked up.
+        starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
+        self.keys: Array = keys[starts]
+        self.first: Array = starts
+        self.of: Array = np.arange(len(starts))
+        if has_repeats(self.keys):
+            encoded = pa.array(self.keys).dictionary_encode()
+            self.keys, self.of = encoded.dictionary.to_numpy(), encoded.indices.to_numpy().astype(np.intp)
+            self.first = np.empty(len(self.keys), np.intp)
+            self.first[self.of[::-1]] = starts[::-1]
+        if len(starts) < len(keys):
+            self.of = np.repeat(self.of, np.diff(starts, append=len(keys)))
         self.count = len(self.keys)
-        self.first: Array = np.empty(self.count, np.intp)
-        self.first[self.of[::-1]] = np.arange(len(keys) - 1, -1, -1)
 
     def sizes(self) -> Array:
         return np.bincount(self.of, minlength=self.count)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from otel_cpt.arrays import Array, Groups, pick
+from otel_cpt.arrays import Array, Groups, has_repeats, pick
 from otel_cpt.observations import Observations
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor.calls import Calls, find_calls
@@ -44,9 +44,9 @@ def derive_metrics(
 
 
 def _without_resends(frame: Frame) -> Frame:
-    records = Groups(frame.unit + frame.span)
-    if records.count == len(frame):
+    if not has_repeats(frame.unit + frame.span):
         return frame
+    records = Groups(frame.unit + frame.span)
     numbers, digest = frame.richness()
     # A span may be sent again once it has ended; a log record with no time is dated as it first arrived.
     return frame.take(records.best(None, numbers, np.where(frame.is_span, frame.end, -frame.end), digest))

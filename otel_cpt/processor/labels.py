@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pyarrow as pa
 
-from otel_cpt.arrays import Array, Groups, mix, pick, positions
+from otel_cpt.arrays import Array, Groups, contains, mix, pick, positions
 from otel_cpt.observations import RESOURCE
 from otel_cpt.processor.frame import Frame
 from otel_cpt.processor.tree import Forest
@@ -53,7 +53,9 @@ class Labels:
     def _adopt(self, orphans: Array) -> None:
         """Give rows with a broken parent chain to their trace's attempt, if it has only one."""
         frame = self._frame
-        labelled = np.flatnonzero((self["task_id"] != 0) & frame.is_span)
+        labelled = np.flatnonzero(
+            (self["task_id"] != 0) & frame.is_span & contains(frame.unit, frame.unit[orphans])
+        )
         traces, keys = Groups(frame.unit[labelled]), self.attempt_keys(labelled)
         # The outermost span lends its labels.
         donors = labelled[

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from otel_cpt import money
 from otel_cpt.arrays import Array, Groups, contains, flat, mix, pick
@@ -124,10 +123,7 @@ class Lines:
             ],
         }
         at = pa.array(profiles.of)
-        shared = {
-            name: pc.dictionary_encode(pa.array(column, pa.string())).take(at)
-            for name, column in texts.items()
-        }
+        shared = {name: _spread(pa.array(column, pa.string()), at) for name, column in texts.items()}
         return shared | {
             "agent_depth": pa.array(depth, pa.int32()).take(at),
             "failed": pa.array(own.each("failed", bool)).take(at),
@@ -172,6 +168,11 @@ class Lines:
 
     def _padded(self, of_calls: Array, other: object) -> Array:
         return np.concatenate([of_calls, np.full(len(self._others), other, of_calls.dtype)])
+
+
+def _spread(values: pa.Array, at: pa.Array) -> pa.Array:
+    encoded = values.dictionary_encode()
+    return pa.nulls(len(at), encoded.type) if values.null_count == len(values) else encoded.take(at)
 
 
 def _by_branch_and_time(branch: Array, time: Array, span: Array, tools: int) -> Array:

@@ -2,16 +2,21 @@
 
 import numpy as np
 
-from otel_cpt.arrays import Array, Mask, pick, positions
+from otel_cpt.arrays import Array, Groups, Mask, pick, positions
 from otel_cpt.processor.frame import Frame
 
 
 class Forest:
     def __init__(self, frame: Frame) -> None:
         # `unit` is a hash, so adding it keeps the ids of different traces apart.
-        parents = positions(frame.unit + frame.parent, frame.unit + frame.span)
-        self.parent: Array = np.where((frame.parent != 0) & ~frame.kind_is("metric"), parents, -1)
+        children = np.flatnonzero(frame.parent)
+        wanted = Groups(frame.unit[children] + frame.parent[children])
+        # Parents are few, so the rows are looked up among them rather than the other way round.
+        row_of = np.full(wanted.count + 1, -1)
+        row_of[positions(frame.unit + frame.span, wanted.keys)] = np.arange(len(frame))
+        self.parent: Array = np.full(len(frame), -1)
         """Each row's parent row, or -1."""
+        self.parent[children] = row_of[wanted.of]
         self._rows = np.arange(len(frame))
         root = self._climb(self.parent < 0)
         if (circling := self.parent[root] >= 0).any():

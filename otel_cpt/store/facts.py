@@ -4,23 +4,27 @@ import numpy as np
 import pyarrow as pa
 
 from otel_cpt import observations as obs
-from otel_cpt.arrays import Array, contains, distinct, values_of
+from otel_cpt.arrays import Array, Groups, positions, values_of
 from otel_cpt.observations import Observations
 from otel_cpt.store.database import Cursor, fetch, insert, visible
+from otel_cpt.store.numbering import Numbering
 
 MAX_COUNTED_KEYS = 5000
-_COLUMNS = ", ".join(obs.SCHEMA.names)
+_COLUMNS = ", ".join(obs.SCHEMA.names).replace("shape", "shape_number")
 _RECENT_NS = 900 * 10**9
 
 
-def save_shapes(cursor: Cursor, shapes: dict[int, str], known: Array) -> Array:
-    """Returns the ids of all the stored shapes, given those that were."""
-    ids = np.fromiter(shapes, np.uint64, len(shapes))
-    new = ids[~contains(ids, known)]
+def save(cursor: Cursor, into: str, new: Observations, shapes: Numbering, batch: int) -> None:
+    used = Groups(values_of(new.table["shape"]))
+    numbers, unseen = shapes.assign(used.keys)
+    descriptions = [new.shapes[shape] for shape in used.keys[unseen].tolist()]
     insert(
-        cursor, "shapes", pa.table({"shape": new, "description": [shapes[shape] for shape in new.tolist()]})
+        cursor,
+        "shapes",
+        pa.table({"shape_number": numbers[unseen], "hash": used.keys[unseen], "description": descriptions}),
     )
-    return np.concatenate([known, new])
+    rows = new.table.drop_columns("shape").append_column("shape_number", pa.array(numbers[used.of]))
+    insert(cursor, into, rows, batch=batch)
 
 
 def count_keys(cursor: Cursor, counts: dict[str, int]) -> None:
@@ -36,15 +40,15 @@ def count_keys(cursor: Cursor, counts: dict[str, int]) -> None:
         )
 
 
-def with_shapes(cursor: Cursor, rows: pa.Table, known: dict[int, str]) -> Observations:
-    """Stored rows as observations. Only the shapes that are not in `known` are read."""
-    table = rows.select(obs.SCHEMA.names).cast(obs.SCHEMA)
-    missing = [shape for shape in distinct(values_of(table["shape"])).tolist() if shape not in known]
-    if not missing:
-        return Observations(table, known)
-    with visible(cursor, wanted=pa.table({"shape": pa.array(missing, pa.uint64())})):
-        found = fetch(cursor, "SELECT shape, description FROM shapes SEMI JOIN wanted USING (shape)")
-    return Observations(table, known | dict(zip(*found.to_pydict().values(), strict=True)))
+def with_shapes(cursor: Cursor, rows: pa.Table) -> Observations:
+    """Stored rows as observations."""
+    used = Groups(values_of(rows["shape_number"]))
+    with visible(cursor, wanted=pa.table({"shape_number": used.keys})):
+        found = fetch(cursor, "FROM shapes SEMI JOIN wanted USING (shape_number)")
+    hashes = values_of(found["hash"])
+    shape = hashes[positions(used.keys, values_of(found["shape_number"]))][used.of]
+    table = rows.append_column("shape", pa.array(shape)).select(obs.SCHEMA.names).cast(obs.SCHEMA)
+    return Observations(table, dict(zip(hashes.tolist(), found["description"].to_pylist(), strict=True)))
 
 
 def points_since(cursor: Cursor, resources: Array, since: Array) -> pa.Table:

@@ -18,6 +18,7 @@ from otel_cpt.processor.reading import Reader
 from otel_cpt.store import facts, lines
 from otel_cpt.store.database import Cursor, fetch, insert, set_setting, setting, visible
 from otel_cpt.store.index import KeyIndex
+from otel_cpt.store.numbering import Numbering
 
 _NONE: Hashes = np.zeros(0, np.uint64)
 
@@ -30,11 +31,10 @@ class Settler:
         self.batch = int(setting(cursor, "batch") or 0)
         self.coverage = Coverage(cursor.execute("SELECT sender, source, hour FROM coverage").fetchall())
         self._index = KeyIndex(cursor.execute("SELECT entry FROM index_entries").fetchnumpy()["entry"])
-        self._shapes = values_of(fetch(cursor, "SELECT shape FROM shapes")["shape"])
-        self._profiles = values_of(fetch(cursor, "SELECT profile FROM profiles")["profile"])
+        self._shapes = Numbering(cursor, "shapes", "shape_number")
+        self._profiles = Numbering(cursor, "profiles", "profile")
 
     def add(self, cursor: Cursor, new: Observations) -> None:
-        self._shapes = facts.save_shapes(cursor, new.shapes, self._shapes)
         facts.count_keys(cursor, new.unkept_keys)
         metric_shapes = [
             shape for shape, text in new.shapes.items() if self.reader.read(text).kind == "metric"
@@ -43,10 +43,10 @@ class Settler:
         if metric_shapes:
             is_point = contains(values_of(records["shape"]), np.array(metric_shapes, np.uint64))
             records, points = records.filter(~is_point), records.filter(is_point)
-        insert(cursor, "metric_points", points, batch=self.batch + 1)
+        facts.save(cursor, "metric_points", Observations(points, new.shapes), self._shapes, self.batch + 1)
         units = distinct(values_of(records["unit"]))
         self.derive(cursor, units, points.select(["unit", "end_ns"]), Observations(records, new.shapes))
-        insert(cursor, "observations", records, batch=self.batch)
+        facts.save(cursor, "observations", Observations(records, new.shapes), self._shapes, self.batch)
 
     def derive(
         self, cursor: Cursor, units: Hashes, points: pa.Table, new: Observations | None = None
@@ -87,10 +87,8 @@ class Settler:
 
     def save_lines(self, cursor: Cursor, priced: pa.Table, **constants: int) -> None:
         if len(priced):
-            narrow, profiles = lines.split(priced)
-            profiles = profiles.filter(~contains(values_of(profiles["profile"]), self._profiles))
-            self._profiles = np.concatenate([self._profiles, values_of(profiles["profile"])])
-            insert(cursor, "profiles", profiles)
+            narrow, new_profiles = lines.split(priced, self._profiles)
+            insert(cursor, "profiles", new_profiles)
             insert(cursor, "cost_lines", narrow, **constants)
 
     @contextmanager
@@ -108,9 +106,7 @@ class Settler:
     def _traces(self, cursor: Cursor, units: Hashes, new: Observations) -> list[Derived]:
         with self._rows_of(cursor, "unit", units) as condition:
             if condition:
-                earlier = facts.with_shapes(
-                    cursor, fetch(cursor, f"FROM observations WHERE {condition}"), new.shapes
-                )
+                earlier = facts.with_shapes(cursor, fetch(cursor, f"FROM observations WHERE {condition}"))
                 new = Observations.concat([earlier, new])
         return [derive_traces(new, self.reader, self.prices, self.coverage)] if len(new) else []
 
@@ -152,7 +148,7 @@ class Settler:
         rows = facts.points_since(cursor, resources.keys, first)
         since, end = values_of(rows["since"]), values_of(rows["end_ns"])
         derived = derive_metrics(
-            facts.with_shapes(cursor, rows, {}), since, self.reader, self.prices, self.coverage
+            facts.with_shapes(cursor, rows), since, self.reader, self.prices, self.coverage
         )
         return [derived], distinct(bucket_units(values_of(rows["unit"]), end)[end >= since])
 

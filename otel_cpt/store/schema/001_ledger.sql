@@ -14,11 +14,11 @@ CREATE TABLE price_pins (
 );
 
 -- Facts, as sent. See otel_cpt/observations.py.
-CREATE TABLE shapes (shape UBIGINT NOT NULL, description VARCHAR NOT NULL);
+CREATE TABLE shapes (shape_number INTEGER NOT NULL, hash UBIGINT NOT NULL, description VARCHAR NOT NULL);
 
 CREATE TABLE observations (
     batch INTEGER, unit UBIGINT, trace_high UBIGINT, trace_low UBIGINT, span UBIGINT, parent UBIGINT,
-    start_ns BIGINT, end_ns BIGINT, shape UBIGINT, texts VARCHAR[], numbers DOUBLE[]
+    start_ns BIGINT, end_ns BIGINT, shape_number INTEGER, texts VARCHAR[], numbers DOUBLE[]
 );
 
 CREATE TABLE metric_points AS FROM observations;
@@ -31,7 +31,8 @@ CREATE TABLE coverage (sender VARCHAR NOT NULL, hour BIGINT NOT NULL, source VAR
 
 -- What many cost lines have in common.
 CREATE TABLE profiles (
-    profile UBIGINT NOT NULL,
+    profile INTEGER NOT NULL,
+    hash UBIGINT NOT NULL,
     kind VARCHAR,            -- model, or a non-token cost: tool, compute, review, other
     source VARCHAR,          -- span, log or metric
     service VARCHAR,
@@ -65,7 +66,7 @@ CREATE TABLE profiles (
 );
 
 CREATE TABLE cost_lines (
-    batch INTEGER, unit UBIGINT, part UBIGINT, profile UBIGINT,
+    batch INTEGER, unit UBIGINT, part UBIGINT, profile INTEGER,
     counted BOOLEAN,         -- false for metrics that repeat traffic known from spans or logs
     trace_high UBIGINT, trace_low UBIGINT, span UBIGINT,
     started_at TIMESTAMP, ended_at TIMESTAMP,
@@ -160,7 +161,7 @@ FROM attempts WHERE NOT control GROUP BY ALL;
 -- Cost lines without their attempts: cheaper than `costs` when no task label is needed.
 -- `part` is NULL for spend with no task.
 CREATE VIEW lines AS
-SELECT l.* EXCLUDE (batch, unit, profile, trace_high, trace_low, span), p.* EXCLUDE (profile),
+SELECT l.* EXCLUDE (batch, unit, profile, trace_high, trace_low, span), p.* EXCLUDE (profile, hash),
        CASE WHEN trace_high <> 0 OR trace_low <> 0
             THEN printf('%016x%016x', trace_high, trace_low) END AS trace_id,
        CASE WHEN source = 'span' THEN printf('%016x', span) END AS span_id
