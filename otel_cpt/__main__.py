@@ -1,5 +1,5 @@
 import sys
 
-from otel_cpt.cli import main
+from otel_cpt.cli.process import start
 
-sys.exit(main())
+sys.exit(start())

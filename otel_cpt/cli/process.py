@@ -1,0 +1,21 @@
+"""The console script: `main`, in a process of its own that may be tuned for the work."""
+
+import ctypes
+import os
+import sys
+
+from otel_cpt.cli import main
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def start() -> int:
+    # Arrow imports pandas wherever it is installed, which takes longer than a small report.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    if sys.argv[1:2] != ["run"]:  # Its command would inherit this.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # By default glibc hands each large array back to the kernel, and the next one faults it in again.
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
+    return main()
