@@ -15,7 +15,7 @@ from otel_cpt.alerting.histories import Scope, instant, micros
 from otel_cpt.alerting.hook_settings import Hook
 from otel_cpt.alerting.resuming import Stream, resume
 from otel_cpt.alerting.settings import AlertSettings
-from otel_cpt.alerting.states import Transitions
+from otel_cpt.alerting.states import Transitions, tell_untold
 from otel_cpt.analysis.drift.attempts import HOUR, NEVER
 from otel_cpt.analysis.drift.rules import RULES
 from otel_cpt.store import Ledger, changes, windows
@@ -33,6 +33,7 @@ def evaluate(
 
     Unless `thorough`, it leaves out the budgets and whatever only the passing of time can change.
     """
+    tell_untold(ledger, hooks, now)
     windows.refresh(ledger, now)
     # Attempts that arrive from here on are not in `windows`, and must count as new next time.
     counted = changes.mark_of(ledger, "windows").batch

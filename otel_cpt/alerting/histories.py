@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from otel_cpt.analysis.arrays import Floats, Ints, run_starts
 from otel_cpt.analysis.drift.attempts import HOUR, Attempts
 from otel_cpt.analysis.drift.split import Usage
+from otel_cpt.arrays import values_of
+from otel_cpt.store.views import TOKEN_CLASSES, money_of
 
-_CLASSES = ("fresh_input", "cache_read", "cache_write", "reasoning", "visible_output")
 COLUMNS = (
     *("environment", "task_type", "config", "task_id", "attempt_id", "started_at", "outcome", "control"),
     *("cost_usd", "chain_cost_usd", "judge_cost_usd", "weight", "outcome_weight"),
 )
-DETAILS = ("trace_id", "model_calls", *_CLASSES, *(f"{name}_usd" for name in _CLASSES))
+DETAILS = ("trace_id", "model_calls", *TOKEN_CLASSES, *money_of(TOKEN_CLASSES))
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -43,7 +44,7 @@ def by_scope(table: pa.Table) -> Iterator[tuple[Scope, Attempts]]:
     (environments, environment), (types, task_type) = _codes(table["environment"]), _codes(table["task_type"])
     scope = environment * len(types) + task_type
     real = np.flatnonzero(
-        ~_numbers(table["control"], False) & _numbers(table["started_at"].is_valid(), False)
+        ~values_of(table["control"], False) & values_of(table["started_at"].is_valid(), False)
     )
     rows = real[np.argsort(scope[real], kind="stable")]
     columns = _Columns(table)
@@ -58,12 +59,12 @@ def nothing(table: pa.Table) -> Attempts:
 class _Columns:
     def __init__(self, table: pa.Table) -> None:
         self._table = table
-        self._start = _numbers(table["started_at"].cast(pa.int64()), 0)
+        self._start = values_of(table["started_at"].cast(pa.int64()), 0)
         self._configs, self._config = _codes(table["config"])
-        self._task = _numbers(pc.dictionary_encode(table["task_id"]).combine_chunks().indices, -1)
-        self._passed = _numbers(pc.equal(table["outcome"], "pass"), False)
-        self._unverified = _numbers(pc.equal(table["outcome"], "unverified"), True)
-        self._costed = _numbers(table["cost_usd"].is_valid(), False)
+        self._task = values_of(pc.dictionary_encode(table["task_id"]).combine_chunks().indices, -1)
+        self._passed = values_of(pc.equal(table["outcome"], "pass"), False)
+        self._unverified = values_of(pc.equal(table["outcome"], "unverified"), True)
+        self._costed = values_of(table["cost_usd"].is_valid(), False)
         self._filled: dict[str, NDArray[Any]] = {}
 
     def attempts(self, rows: Ints) -> Attempts:
@@ -96,7 +97,7 @@ class _Columns:
             return float((values * attempts.weight).sum())
 
         def totals(suffix: str) -> Floats:
-            return np.array([total(self._column(name + suffix)[attempts.row]) for name in _CLASSES])
+            return np.array([total(self._column(name + suffix)[attempts.row]) for name in TOKEN_CLASSES])
 
         return Usage(
             attempts=float(attempts.weight.sum()),
@@ -113,13 +114,8 @@ class _Columns:
 
     def _column(self, name: str, unknown: int = 0) -> NDArray[Any]:
         if name not in self._filled:
-            self._filled[name] = _numbers(self._table[name], unknown)
+            self._filled[name] = values_of(self._table[name], unknown)
         return self._filled[name]
-
-
-def _numbers(column: pa.Array, unknown: float) -> NDArray[Any]:
-    values: NDArray[Any] = column.fill_null(unknown).to_numpy(zero_copy_only=False)
-    return values
 
 
 def _codes(column: pa.ChunkedArray) -> tuple[list[Any], Ints]:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from otel_cpt.alerting.evaluation import evaluate
 from otel_cpt.alerting.hook_settings import Hook
 from otel_cpt.alerting.settings import AlertSettings
+from otel_cpt.alerting.states import tell_untold
 from otel_cpt.jobs import Job
 from otel_cpt.store import Ledger, windows
 
@@ -54,6 +55,8 @@ class _Schedule:
             self._rules_at, self._rules_saw = now + self._interval, generation
             if thorough:
                 self._thorough_at = now + self._interval * _THOROUGH_EVERY
-        elif generation != self._windows_saw:
-            windows.refresh(self._ledger, now)
+        else:
+            tell_untold(self._ledger, self._hooks, now)
+            if generation != self._windows_saw:
+                windows.refresh(self._ledger, now)
         self._windows_saw = generation

@@ -75,6 +75,7 @@ def _list(args: argparse.Namespace, ledger: Ledger) -> int:
 
 def _act(args: argparse.Namespace, config: Config, ledger: Ledger) -> int:
     from otel_cpt.alerting import actions, outbox
+    from otel_cpt.store import Store
 
     now = datetime.now(UTC)
     if args.action == "rebaseline":
@@ -87,7 +88,9 @@ def _act(args: argparse.Namespace, config: Config, ledger: Ledger) -> int:
         print_json({"alerts": [alert.to_json() for alert in alerts]})
     else:
         print_alerts(alerts, "The baseline is set. No alert was firing.")
-    print_failures(outbox.deliver(ledger, config.hooks, now))
+    # When `serve` holds the store, it delivers.
+    if isinstance(ledger, Store):
+        print_failures(outbox.deliver(ledger, config.hooks, now))
     return 0
 
 

@@ -1,14 +1,13 @@
 """Queries on alerts, strata, re-baselines and the saved states of detection."""
 
-from collections.abc import Mapping
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 
 from otel_cpt.store.ledger import Ledger, Selection, Statement
+from otel_cpt.store.views import Row
 
-Row = dict[str, Any]
 Scope = tuple[str | None, str]
 """An environment and a task type."""
 
@@ -20,6 +19,7 @@ STRATA = pa.schema(
         "pinned": pa.bool_(),
     }
 )
+_NEWS_LIFE = timedelta(days=1)
 _IN_SCOPE = "environment IS NOT DISTINCT FROM ? AND task_type = ?"
 
 
@@ -58,6 +58,22 @@ def update(alert_id: str, changes: Mapping[str, object]) -> Statement:
 
 def removal(alert_id: str) -> Statement:
     return "DELETE FROM alerts WHERE id = ? AND state = 'pending'", [alert_id]
+
+
+def keeping_untold(alerts: Sequence[str], now: datetime) -> list[Statement]:
+    """For a day, after which it is no longer news."""
+    keep = "INSERT INTO untold SELECT coalesce(max(position), 0) + 1, ?, ? FROM untold"
+    return [
+        ("DELETE FROM untold WHERE kept_at < ?", [now - _NEWS_LIFE]),
+        *((keep, [now, alert]) for alert in alerts),
+    ]
+
+
+def untold(ledger: Ledger, now: datetime) -> tuple[list[str], Statement]:
+    """Alerts as JSON, in order, and the statement that forgets them."""
+    rows = _rows(ledger, "FROM untold WHERE kept_at >= ? ORDER BY position", now - _NEWS_LIFE)
+    last = rows[-1]["position"] if rows else 0
+    return [row["alert"] for row in rows], ("DELETE FROM untold WHERE position <= ?", [last])
 
 
 def strata(ledger: Ledger) -> list[Row]:

@@ -73,7 +73,7 @@ def test_verdicts_that_come_days_late_are_counted_when_they_do(store, tmp_path):
 
 def test_a_run_reads_only_recent_attempts_and_none_when_nothing_changed(store, tmp_path, monkeypatch):
     add(store, tmp_path, rows(0, 480))
-    (job,) = schedule.jobs(store, AlertSettings(), HOOKS)
+    (job,) = schedule.jobs(store, AlertSettings(), [])
     job.run(at(480))
     read, original = [], resuming.read_attempts
     monkeypatch.setattr(resuming, "read_attempts", lambda *args: read.append(original(*args)) or read[-1])
@@ -128,6 +128,24 @@ def test_a_new_baseline_ends_the_alert_and_is_then_watched(store, tmp_path):
         ("rebaselined", 1.2),
         (None, 2.0),
     ]
+
+
+def test_what_a_command_without_hooks_changes_still_reaches_those_of_serve(store, tmp_path):
+    add(store, tmp_path, rows(0, 72) + rows(72, 90, 2))
+    (alert,) = evaluate(store, ONLY_CPT, [], at(90))
+    (job,) = schedule.jobs(store, ONLY_CPT, HOOKS)
+    job.run(at(90.01))
+    actions.accept(store, [], alert, at(90.02))
+    job.run(at(90.02))
+    assert queued(store) == ["firing", "resolved"]
+
+
+def test_a_second_regression_between_two_runs_is_a_new_alert(store, tmp_path):
+    add(store, tmp_path, rows(0, 72) + rows(72, 84, 2))
+    run(store, 84)
+    add(store, tmp_path, rows(84, 130) + rows(130, 140, 2))
+    assert run(store, 140) == [("cpt", "resolved"), ("cpt", "firing")]
+    assert [alert.resolution for alert in stored(store)] == ["recovered", None]
 
 
 def test_pinning_dearer_prices_is_a_notice_and_no_regression(store, tmp_path):

@@ -34,6 +34,9 @@ CREATE TABLE windows (
     price_version VARCHAR NOT NULL
 );
 
+-- Changes of state made by a command that had no hooks, kept for a `serve` or `drift` that has.
+CREATE TABLE untold (position BIGINT NOT NULL, kept_at TIMESTAMP NOT NULL, alert VARCHAR NOT NULL);
+
 -- What detection knows of each config.
 CREATE TABLE strata (
     environment VARCHAR, task_type VARCHAR, config VARCHAR,
