@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt.errors import InputError
-from otel_cpt.importers.attempt_tables.columns import layout_of
+from otel_cpt.importers.attempt_tables.columns import is_header, layout_of
 from otel_cpt.importers.tables import Kind, Table, open_table
 from otel_cpt.importers.tables.keywords import NO, YES, meanings, words
 
@@ -80,7 +80,7 @@ def _ratings(path: Path) -> Iterator[Rating]:
 
 def read_tasks(path: Path, strata: Sequence[str] = ()) -> pa.Table:
     """Each task once: task_id, task_type and the named columns."""
-    table = open_table(path, lambda header: "task_id" in layout_of(header).columns)
+    table = open_table(path, is_header)
     fields = layout_of(table.header).columns
     columns = {name: fields.get(name, name) for name in ("task_id", "task_type", *strata)}
     for name, column in columns.items():

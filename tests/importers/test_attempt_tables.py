@@ -123,6 +123,12 @@ def test_overlapping_token_columns_are_told_from_separate_ones(bench, header, ro
     assert bench.rows(f"task_id, {TOKENS}")[0] == ("0", 400, 100, 0, 10, 20)
 
 
+def test_a_row_is_not_taken_for_the_header(bench):
+    bench.add(",task_id,config,outcome,cost\n0,a,control,pass,1")
+    bench.add(",config,outcome,cost\n0,control,pass,2", labels={"task_id": "b"})
+    assert bench.rows("task_id, config, cost_usd") == [("a", "control", 1), ("b", "control", 2)]
+
+
 def test_further_columns_and_options(bench):
     (file,) = bench.add(
         "Task ID,config,repeat,outcome,cost,judge_cost_usd,dim.team,graded_by,quality,duration_s,prompt\n"

@@ -128,6 +128,9 @@ def layout_of(header: Header) -> Layout:
     return Layout(columns, bool(raw), protocol)
 
 
-def is_header(header: Header) -> bool:
-    fields = layout_of(header).columns
-    return "task_id" in fields or len(fields) > 1
+def is_header(header: Header, *, task_given: bool = False) -> bool:
+    layout = layout_of(header)
+    if "task_id" in layout.columns or layout.needs_runs:
+        return True
+    # Cells such as `pass` and `control` are also names of columns, but a header holds no numbers.
+    return task_given and bool(layout.columns) and not any(name[:1].isdigit() for name in header.names)

@@ -4,6 +4,7 @@ import mmap
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -29,9 +30,10 @@ class Staged:
 
 
 def stage(file: Imported, choices: Choices) -> Staged:
-    source = open_table(file.path, is_header, choices.notation)
+    fits = partial(is_header, task_given="task_id" in choices.labels)
+    source = open_table(file.path, fits, choices.notation)
     layout = layout_of(source.header)
-    if not ("task_id" in layout.columns or "task_id" in choices.labels or layout.needs_runs):
+    if not fits(source.header):
         raise InputError(
             f"{file.path}: not OTLP, not a known eval log, and not a table with a task_id column; "
             "name that column task_id, or import with --task-id if all rows are one task"
@@ -73,7 +75,7 @@ def _checked(source: Table, layout: Layout, choices: Choices, ignored: list[str]
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
-    if not (pa.types.is_primitive(cells.type) or cells.type == pa.string()):
+    if not (pa.types.is_primitive(cells.type) or cells.type in (pa.string(), pa.large_string())):
         return pa.nulls(len(cells), pa.string())
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
     return pc.if_else(pc.equal(text, ""), None, text)

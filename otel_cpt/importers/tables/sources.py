@@ -141,7 +141,8 @@ class JsonRows:
         for objects in self._objects():
             keys = _select("try(CASE WHEN json[1] = '{' THEN json_keys(json) END)", objects)
             if (bad := pc.index(pc.and_(keys.is_null(), objects.is_valid()), True).as_py()) >= 0:
-                raise InputError(f"{path}, {self.locate(done + bad)}: not a complete JSON object")
+                cause = "not a complete JSON object; a table is one object a line, or an array of objects"
+                raise InputError(f"{path}, {self.locate(done + bad)}: {cause}")
             names |= dict.fromkeys(keys.flatten().unique().to_pylist())
             done += len(objects)
         self.header = Header(names)

@@ -165,7 +165,9 @@ def _reading(path: Path) -> Iterator[None]:
 def _is_ready(stored: pa.DataType, kind: Kind) -> bool:
     if kind in (Kind.NUMBER, Kind.MONEY, Kind.COUNT):
         return bool(pa.types.is_integer(stored) or pa.types.is_floating(stored))
-    return kind is Kind.RAW or (kind is Kind.TIME and pa.types.is_temporal(stored))
+    return kind is Kind.RAW or (
+        kind is Kind.TIME and (pa.types.is_timestamp(stored) or pa.types.is_date(stored))
+    )
 
 
 def _only(found: set[str]) -> str | None:
