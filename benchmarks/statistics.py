@@ -104,9 +104,12 @@ def main():
     suites = parser.parse_args().suites
     rng = np.random.default_rng(2027)
     print(f"Coverage of 95% intervals, {suites:,} suites each")
-    for tasks, repeats in ((30, 4), (200, 1), (1000, 1)):
+    for tasks, repeats in ((30, 4), (400, 1)):
         shares = coverage(rng, suites, tasks, repeats)
-        print(f"  {tasks} x {repeats}: " + ", ".join(f"{name} {share:.1%}" for name, share in shares.items()))
+        print(
+            f"  {tasks} x {repeats}: " + ", ".join(f"{name} {share:.1%}" for name, share in shares.items()),
+            flush=True,
+        )
     print("Builds stopped at 90 tasks x 2 (with --strict)")
     for correlation in (0.4, 0.8, 0.0):
         cells = [

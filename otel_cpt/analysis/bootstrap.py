@@ -96,10 +96,10 @@ def _pivots(columns: Floats, statistic: Statistic, resampling: Resampling, stude
         variance = twice @ (gradient[first] * gradient[second] * covariances) * size / (size - 1)
         own = np.sqrt(np.maximum(variance, (_SMALLEST_ERROR * error) ** 2)) if studentise else error
         pivots: Floats = (values - value) / own
-    # A resample with no pass has no CPT: it counts as the most extreme of the others.
-    defined = np.isfinite(pivots)
-    pivots[~defined] = pivots[defined].max(initial=0)
-    return pivots
+    # A resample with no pass, or with no cost, counts as the most extreme of the others on its side.
+    defined = pivots[np.isfinite(pivots)]
+    extremes = np.where(values < value, defined.min(initial=0), defined.max(initial=0))
+    return np.where(np.isfinite(pivots), pivots, extremes)
 
 
 def _in_blocks(columns: Floats, seed: int) -> Floats:

@@ -19,6 +19,12 @@ def log_change(sums: Floats) -> tuple[Floats, Floats]:
     return (signs * np.log(sums)).sum(axis=0), signs / sums
 
 
+def log_level(sums: Floats) -> tuple[Floats, Floats]:
+    """The mean of log(a/b) and log(c/d)."""
+    signs = np.array([[0.5], [-0.5], [0.5], [-0.5]])
+    return (signs * np.log(sums)).sum(axis=0), signs / sums
+
+
 def difference(sums: Floats) -> tuple[Floats, Floats]:
     """c/d − a/b."""
     a, b, c, d = sums
@@ -99,11 +105,12 @@ class Differences:
 def differences(sides: Pair, resampling: Resampling = DEFAULT_RESAMPLING) -> Differences:
     before, after = sides.baseline.cpt, sides.candidate.cpt
     difference_ci = change_ci = success_ci = None
-    if has_cpt_interval(sides):
+    if has_cpt_interval(sides) and before and after:
+        change = interval(sides.cpt_columns, log_change, resampling, "symmetric")
+        change_ci = math.expm1(change[0]), math.expm1(change[1])
+        difference_ci = _in_dollars(before, after, change, interval(sides.cpt_columns, log_level, resampling))
+    elif has_cpt_interval(sides):
         difference_ci = interval(sides.cpt_columns, difference, resampling, "symmetric")
-        if before and after:
-            low, high = np.expm1(interval(sides.cpt_columns, log_change, resampling, "symmetric"))
-            change_ci = float(low), float(high)
     if min(len(side.tasks) for side in sides.sides) >= MIN_PASSING_TASKS:
         low, high = interval(sides.success_columns, difference, resampling, "percentile")
         success_ci = max(low, -1.0), min(high, 1.0)
@@ -115,6 +122,18 @@ def differences(sides: Pair, resampling: Resampling = DEFAULT_RESAMPLING) -> Dif
         success_difference=sides.candidate.success_rate - sides.baseline.success_rate,
         success_difference_ci=success_ci,
     )
+
+
+def _in_dollars(before: float, after: float, change: Interval, level: Interval) -> Interval:
+    """after − before = level × 2·sinh(change / 2), so its margins are theirs, added in quadrature.
+
+    Bootstrapping the difference itself covered 93% at 30 tasks, and could contradict `change`.
+    """
+    middle, gap = math.sqrt(before * after), after - before
+    by_change = 2 * middle * np.sinh(np.divide(change, 2)) - gap
+    by_level = np.sort(gap * np.exp(level) / middle) - gap
+    below, above = np.hypot(by_change, by_level)
+    return gap - float(below), gap + float(above)
 
 
 def has_cpt_interval(sides: Pair) -> bool:

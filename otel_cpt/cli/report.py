@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source(parser)
-    options.add_format(parser, "csv", "markdown")
+    options.add_format(parser, "csv", "markdown", "html")
     parser.add_argument(
         "--by",
         action="append",
@@ -42,10 +42,17 @@ def run(args: argparse.Namespace) -> int:
     from otel_cpt.reports.report import report
     from otel_cpt.store.views import Views
 
-    request = request_of(args)
+    request, now, retries = request_of(args), datetime.now(UTC), args.retry_cap is not None
     with options.open_source(args) as ledger:
-        result = report(Views(ledger, options.repricing_of(args, ledger)), request, datetime.now(UTC))
-    print_report(result, args.format, everything=args.all, retries=args.retry_cap is not None)
+        views = Views(ledger, options.repricing_of(args, ledger))
+        result = report(views, request, now)
+        if args.format == "html":
+            from otel_cpt.cli.report_text import report_blocks
+            from otel_cpt.web.standalone import render
+
+            print(render(views, request, now, report_blocks(result, args.all, retries)))
+            return 0
+    print_report(result, args.format, everything=args.all, retries=retries)
     return 0
 
 

@@ -22,8 +22,7 @@ def checklist(report: dict[str, Any]) -> list[str]:
     stated, groups = report["disclosure"], report["groups"]
     setups, interval = stated["setups"], stated["interval"]
     items = {name: _each(setups, [listed(s[key]) for s in setups]) for name, key in _LISTS.items()}
-    hit_rates = [setup["cache_hit_rate"] for setup in setups]
-    items["cache hit rate"] = _each(setups, ["" if rate is None else percent(rate) for rate in hit_rates])
+    items["cache hit rate"] = _each(setups, [_hit_rate(setup["cache_hit_rate"]) for setup in setups])
     items["tasks and repeats"] = _sizes(groups)
     items["leak rate and kappa"] = _each(groups, [_leak(group.get("leak")) for group in groups])
     items["cleanup cost K"] = (
@@ -53,6 +52,10 @@ def _each(strata: list[dict[str, Any]], values: list[str]) -> str:
     if len(holders) == 1 or not varying:
         return "; ".join(holders)
     return "; ".join(f"{value} ({listed(list(names))})" for value, names in holders.items())
+
+
+def _hit_rate(rate: float | None) -> str:
+    return "" if rate is None else percent(rate) if rate else "no cache reads recorded"
 
 
 def _sizes(groups: list[dict[str, Any]]) -> str:

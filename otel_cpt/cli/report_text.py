@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
+from otel_cpt.analysis.cpt import MAX_UNCOSTED
 from otel_cpt.cli.blocks import Block, Bullets, Heading, Table
 from otel_cpt.cli.report_checklist import checklist
 from otel_cpt.wording import counted, dollars, listed, percent
@@ -69,7 +70,10 @@ def _table(groups: list[Document], columns: Columns) -> Table:
 
 
 def _tables(groups: list[Document], stated: Document, everything: bool, retries: bool) -> Iterator[Table]:
-    yield _table(groups, _COST)
+    floors = any(
+        group["uncosted"] > MAX_UNCOSTED * group["attempts"] and group["cpt_floor"] for group in groups
+    )
+    yield _table(groups, {name: cell for name, cell in _COST.items() if name != "floor" or floors})
     yield _table(groups, _OUTCOMES | _consistency(groups))
     if "retries" not in groups[0]:
         return
@@ -92,6 +96,7 @@ def _tables(groups: list[Document], stated: Document, everything: bool, retries:
 
 _COST: Columns = {
     "CPT": lambda group: dollars(group["cpt"]),
+    "floor": lambda group: dollars(group["cpt_floor"]),
     "95% interval": lambda group: dollar_range(group["cpt_ci"]),
     "P90 CPT": lambda group: dollars(group["cpt_p90"]),
     "P90 try": lambda group: dollars(group["attempt_cost_p90"]),
@@ -176,8 +181,8 @@ def _spend(report: Document) -> Iterator[Block]:
     spend = totals["spend"]
     parts = ", ".join(f"{name} {dollars(spend[name])}" for name in spend if name != "total" and spend[name])
     yield Heading("Spend")
-    calls = counted(totals["model_calls"], "model call")
-    facts = [f"{dollars(spend['total'])} on {calls}" + (f": {parts}" if parts else "")]
+    calls = f" on {counted(totals['model_calls'], 'model call')}" if totals["model_calls"] else ""
+    facts = [dollars(spend["total"]) + calls + (f": {parts}" if parts else "")]
     if totals["metered_spend"] is not None:
         facts.append(
             f"metrics measured {dollars(totals['metered_spend'])}; spans cover "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from otel_cpt.analysis.cpt import MAX_UNCOSTED
 from otel_cpt.reports.groups import Document
+from otel_cpt.store.samples import DIMENSION
 from otel_cpt.wording import counted, dollars, listed
 
 FEW_TASKS, FEW_REPEATS = 30, 4
@@ -87,3 +88,9 @@ def total_cautions(totals: Document, stale_prices: str | None) -> Iterator[Cauti
         yield Caution("control", f"{attempts}, at {dollars(control['agent_cost'])}, in spend but in no group")
     if stale_prices:
         yield Caution("stale_prices", stale_prices)
+
+
+def showback_cautions(showback: Document) -> Iterator[Caution]:
+    for name in showback["by"]:
+        if name.startswith(DIMENSION) and all(row[name] is None for row in showback["rows"]):
+            yield Caution("no_dimension", f"no spend here carries cpt.{name}")

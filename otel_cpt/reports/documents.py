@@ -1,5 +1,6 @@
 """Results as JSON-ready documents."""
 
+import math
 from dataclasses import is_dataclass
 from datetime import date
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 def document(result: object) -> Any:
     """Dataclasses become dictionaries, and floats lose the noise of their last bits: 0.09, not 0.0899…97."""
     if isinstance(result, float):
-        return float(f"{result:.14g}")
+        return float(f"{result:.14g}") if math.isfinite(result) else None
     if result is None or isinstance(result, str | int):
         return result
     if isinstance(result, dict):

@@ -1,12 +1,18 @@
 """A report as one table, for CSV and Arrow."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any
 
 import pyarrow as pa
 
+from otel_cpt.analysis.risk import Leak, Value
+from otel_cpt.analysis.summary import Observed, Spread
 from otel_cpt.reports.groups import Document
+from otel_cpt.store.samples import DIMENSION
 
+_SHAPES: dict[str, Any] = {"leak": Leak, "value": Value, "retries.first": Observed, "retries.later": Observed}
 _EMPTY = ("task_type", "config", "environment", "tasks", "attempts", "passed", "success_rate", "cpt")
 
 
@@ -14,9 +20,7 @@ def groups_table(groups: list[Document]) -> pa.Table:
     """One row per group. Nested figures get dotted names, and intervals `_low` and `_high`."""
     rows = [dict(cell for name, value in group.items() for cell in _cells(name, value)) for group in groups]
     names = dict.fromkeys(name for row in rows for name in row) if rows else dict.fromkeys(_EMPTY)
-    # A figure that one group lacks is already there, empty, under the names of its parts.
-    parents = {name.rpartition(".")[0] for name in names}
-    return pa.table({name: [row.get(name) for row in rows] for name in names if name not in parents})
+    return pa.table({name: [row.get(name) for row in rows] for name in names})
 
 
 def report_table(report: Document) -> pa.Table:
@@ -37,8 +41,12 @@ def _cells(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     elif name == "cpct":
         for level in value:
             yield from _cells(f"cpct.{level['level']}", {k: v for k, v in level.items() if k != "level"})
-    elif name.endswith(("_ci", ".ci")) and not name.startswith("dim."):
+    elif name.endswith(("_ci", ".ci")) and not name.startswith(DIMENSION):
         yield from zip((f"{name}_low", f"{name}_high"), value or (None, None), strict=True)
+    elif shape := (Spread if re.fullmatch(r"quartiles\.\w+", name) else _SHAPES.get(name)):
+        # A missing figure has its columns all the same, so that they do not depend on the data.
+        for field in fields(shape):
+            yield from _cells(f"{name}.{field.name}", value and value[field.name])
     elif isinstance(value, dict):
         for part, inner in value.items():
             yield from _cells(f"{name}.{part}", inner)

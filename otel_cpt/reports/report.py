@@ -16,7 +16,7 @@ from otel_cpt.analysis.success import capped_retries
 from otel_cpt.analysis.summary import Summary, first_and_later, spread, summarise
 from otel_cpt.analysis.windows import settling_time
 from otel_cpt.reports.assumptions import Assumptions
-from otel_cpt.reports.cautions import group_cautions, total_cautions
+from otel_cpt.reports.cautions import group_cautions, showback_cautions, total_cautions
 from otel_cpt.reports.documents import document
 from otel_cpt.reports.groups import Document, Group, dimensions, read_groups
 from otel_cpt.reports.leaks import leaks
@@ -61,6 +61,8 @@ def report(views: Views, request: Request, now: datetime) -> Document:
         figures, priced = groups(views, request, now), prices(views, now)
     spent = spending.result()
     warnings = list(total_cautions(spent["totals"], priced["stale"]))
+    if "showback" in spent:
+        warnings += showback_cautions(spent["showback"])
     rest = {"disclosure": _disclosure(request, figures, recorded.result()), "warnings": warnings}
     return {**document({"prices": priced, **spent}), "groups": figures, **document(rest)}
 

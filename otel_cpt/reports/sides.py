@@ -12,14 +12,16 @@ from otel_cpt.analysis.arrays import Bools, Ints
 from otel_cpt.analysis.risk import Leak
 from otel_cpt.analysis.sample import Sample
 from otel_cpt.reports.baseline import Baseline
-from otel_cpt.reports.groups import Document, split
+from otel_cpt.reports.groups import Document, Group, split
 from otel_cpt.reports.leaks import leaks
 from otel_cpt.reports.setups import Provenance, Setup
-from otel_cpt.store import Repricing, Selection
+from otel_cpt.store import Repricing, Selection, provenance
 from otel_cpt.store.baselines import sample_from
 from otel_cpt.store.samples import STRATUM, names_in_use, read_sample
 from otel_cpt.store.views import Views
 from otel_cpt.wording import listed
+
+Key = tuple[Any, ...]
 
 _POOLED = ("task_type", "environment")
 _MORE = ("task_id", "judge_cost", "unpriced_calls")
@@ -43,8 +45,8 @@ class Sides:
     views: Views
     """Those that the figures came from, repriced if the sides had to be."""
     names: tuple[str, ...]
-    baseline: Mapping[tuple[Any, ...], Side]
-    candidate: Mapping[tuple[Any, ...], Side]
+    baseline: Mapping[Key, Side]
+    candidate: Mapping[Key, Side]
 
     def __iter__(self) -> Iterator[tuple[Document, Side | None, Side | None]]:
         for key in sorted({*self.baseline, *self.candidate}, key=lambda key: [part or "" for part in key]):
@@ -52,34 +54,46 @@ class Sides:
 
 
 def read_sides(
-    views: Views, baseline: Selection | Baseline | None, candidate: Selection, now: datetime, same_rates: bool
+    views: Views,
+    baseline: Selection | Baseline | None,
+    candidate: Selection,
+    now: datetime,
+    *,
+    same_rates: bool = False,
+    with_models: bool = True,
 ) -> Sides:
     """With `same_rates`, or a baseline file, both are priced at the rates of the candidate's last attempt."""
-    ledger = views.ledger
-    after = Provenance.read(ledger, candidate)
-    if baseline is None:
-        before = after
-    else:
-        before = baseline.provenance if isinstance(baseline, Baseline) else Provenance.read(ledger, baseline)
+    ledger, sources = views.ledger, (baseline, candidate)
+
+    def recorded(source: Selection | Baseline | None) -> Provenance:
+        if isinstance(source, Selection):
+            return Provenance(provenance.versions(ledger, source), [])
+        return Provenance([], []) if source is None else source.provenance
+
+    before, after = map(recorded, sources)
     names = STRATUM if _run_the_same_configs(before, after) else _POOLED
     at = (views.repricing and views.repricing.at) or after.setups(()).get((), Setup()).last_at or now
     if same_rates or isinstance(baseline, Baseline):
         views = replace(views, repricing=Repricing(views.prices(), at))
 
-    def read(source: Selection | Baseline | None, provenance: Provenance) -> dict[tuple[Any, ...], Side]:
+    def read(source: Selection | Baseline | None, known: Provenance) -> dict[Key, Side]:
         if source is None:
             return {}
-        if isinstance(source, Selection):
-            table = read_sample(views, names, _MORE, source)
-            return _sides(table, names, provenance, leaks(ledger, source, names))
-        strata = Selection(task_type=candidate.task_type, environment=candidate.environment)
+        if isinstance(source, Baseline):
+            strata = Selection(task_type=candidate.task_type, environment=candidate.environment)
+            table = sample_from(source.priced(views.prices(), at), names, _MORE, strata)
+            return _sides(table, split(table, names), known.setups(names), {})
+        # Finding the models scans every call, so it runs while NumPy sorts the attempts.
+        models = threads.submit(provenance.models, ledger, source) if with_models else None
+        table = read_sample(views, names, _MORE, source)
+        groups, audited = split(table, names), leaks(ledger, source, names)
         return _sides(
-            sample_from(source.priced(views.prices(), at), names, _MORE, strata), names, provenance, {}
+            table, groups, replace(known, models=models.result() if models else []).setups(names), audited
         )
 
-    with ThreadPoolExecutor(1) as background:
-        earlier, later = background.submit(read, baseline, before), read(candidate, after)
-    return Sides(views, names, earlier.result(), later)
+    with ThreadPoolExecutor(3) as threads:
+        earlier, later = threads.submit(read, baseline, before), read(candidate, after)
+        return Sides(views, names, earlier.result(), later)
 
 
 def _run_the_same_configs(before: Provenance, after: Provenance) -> bool:
@@ -92,10 +106,9 @@ def _run_the_same_configs(before: Provenance, after: Provenance) -> bool:
 
 
 def _sides(
-    table: pa.Table, names: tuple[str, ...], provenance: Provenance, audited: Mapping[tuple[Any, ...], Leak]
-) -> dict[tuple[Any, ...], Side]:
-    setups = provenance.setups(names)
-    samples = {tuple(group.labels.values()): group.sample for group in split(table, names)}
+    table: pa.Table, groups: list[Group], setups: Mapping[Key, Setup], audited: Mapping[Key, Leak]
+) -> dict[Key, Side]:
+    samples = {tuple(group.labels.values()): group.sample for group in groups}
     return {
         key: Side(sample, setups.get(key, Setup()), audited.get(key), table["more_task_id"])
         for key, sample in samples.items()

@@ -36,7 +36,7 @@ def totals(views: Views, selection: Selection) -> Document:
             "total": float(_cost(lines)),
             **{part: float(_cost(line for line in lines if line["spend_part"] == part)) for part in PARTS},
         },
-        **_metering(views, selection, _cost(line for line in lines if line["source"] == "metric")),
+        **metering(views, selection, _cost(line for line in lines if line["source"] == "metric")),
         "unpriced_models": dict(unpriced_models.most_common()),
         "calls_missing_usage": _count(
             line for line in calls if line["unknown"] and not line["has_usage"] and not line["failed"]
@@ -58,7 +58,7 @@ def _cost(lines: Iterable[Row], column: str = "cost_usd") -> Decimal:
     return Decimal(sum(line[column] or 0 for line in lines))
 
 
-def _metering(views: Views, selection: Selection, only_metered: Decimal) -> Document:
+def metering(views: Views, selection: Selection, only_metered: Decimal) -> Document:
     metered = metered_spend(views, selection)
     if metered is None:
         return {"metered_spend": None, "span_coverage": None, "metered_excess": 0.0}

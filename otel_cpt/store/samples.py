@@ -31,9 +31,9 @@ _MORE = {
     "simulator_cost": "coalesce(simulator_cost_usd::DOUBLE, 0)",
     "unpriced_calls": "coalesce(unpriced_calls, 0)",
     "acceptance_level": "acceptance_level",
-    "quality": "quality",
+    "quality": "CASE WHEN quality BETWEEN 0 AND 1 THEN quality END",
     "value": "value",
-    "elapsed_s": "nullif(epoch_us(ended_at) - epoch_us(started_at), 0) / 1e6",
+    "elapsed_s": "CASE WHEN ended_at > started_at THEN (epoch_us(ended_at) - epoch_us(started_at)) / 1e6 END",
     # A table of costs alone says nothing of tokens or calls, which is not to say there were none.
     **{
         name: f"CASE WHEN {TOKENS} > 0 AND calls_without_usage = 0 THEN {amount}::DOUBLE END"

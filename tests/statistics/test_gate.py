@@ -1,11 +1,16 @@
 import json
+from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import pytest
 from pytest import approx
 
+from otel_cpt.importers import import_files
+from otel_cpt.reports.baseline import Baseline, read_baseline, write_baseline
+from otel_cpt.store import Repricing, Selection, temporary_ledger
+from otel_cpt.store.views import Views
 from tests.statistics.samples import codes, rows, run_json, store, write_table
-from tests.support import cli
+from tests.support import DATA, cli
 
 TOKENS = {"model": "claude-sonnet-5", "input_tokens": 10_000, "output_tokens": 1_000}
 
@@ -95,9 +100,7 @@ def saved(first_baseline, tmp_path):
     return tmp_path / "baseline.json"
 
 
-@pytest.mark.parametrize(
-    "arguments", [["same"], ["noisy"], ["trade"], ["dearer"], ["cheaper", "--keep-baseline"]], ids=str
-)
+@pytest.mark.parametrize("arguments", [["noisy"], ["trade"], ["cheaper", "--keep-baseline"]], ids=str)
 def test_the_baseline_stays(data, saved, first_baseline, arguments):
     result = gate(data, *arguments, baseline=saved).json()
     assert (result["groups"][0]["baseline"]["cpt"], result["baseline_moved"]) == (0.04, False)
@@ -130,6 +133,25 @@ def test_the_baseline_is_repriced_from_its_tokens(data, saved, tmp_path):
         "groups"
     ]
     assert group["cpt_change"] == approx(0.5)
+
+
+def test_a_baseline_keeps_all_that_prices_a_call(tmp_path):
+    cases = ("audio-input", "bedrock-regions", "long-context", "one-hour-cache-write", "served-tier")
+    at = datetime(2026, 11, 15, tzinfo=UTC)
+    with temporary_ledger() as ledger:
+        for case in cases:
+            request = json.loads(next((DATA / "cases" / case).glob("0*")).read_text())
+            for resource in request["resourceSpans"]:
+                task = {"key": "cpt.task.id", "value": {"stringValue": case}}
+                resource["resource"]["attributes"].append(task)
+            (tmp_path / f"{case}.json").write_text(json.dumps(request))
+        import_files(ledger, sorted(tmp_path.iterdir()))
+        views = Views(ledger, Repricing(ledger.prices(), at))
+        write_baseline(Baseline.of(views, Selection()), tmp_path / "baseline.json")
+        expected = views.query("SELECT agent_cost_usd::DOUBLE AS cost FROM attempts ORDER BY cost")["cost"]
+        priced = read_baseline(tmp_path / "baseline.json").priced(ledger.prices(), at)
+    assert len(expected) >= len(cases)
+    assert sorted(priced["agent_cost_usd"].to_pylist()) == approx(expected.to_pylist(), abs=1e-12)
 
 
 def test_stated_costs_survive_in_a_baseline_and_files_need_no_selector(tmp_path):

@@ -135,6 +135,10 @@ def test_showback_sums_to_the_total(data):
     assert [group["dim.team"] for group in result["groups"]] == [None, "blue", "red", None]
 
 
+def test_a_misspelt_dimension_is_pointed_out(data):
+    assert "no_dimension" in codes(run_json("report", "--data", data, "--by", "dim.te'a/m"))
+
+
 def test_other_prices_change_every_figure_and_not_the_store(data, whole, tmp_path):
     prices = tmp_path / "acme.toml"
     rates = '[[model]]\nprovider = "anthropic"\nname = "{}"\ninput = 1\noutput = 5\n'
@@ -159,6 +163,7 @@ def test_text_fits_80_columns_and_discloses(data):
 def test_names_stay_text_in_csv_and_markdown(data):
     first, *_ = csv.DictReader(io.StringIO(cli("report", "--data", data, "--format", "csv").out))
     assert pick(first, "config", "cpt", "cpt_ci_low", "pass_k.1") == ("'" + HOSTILE, "0.03", "", "1")
+    assert pick(first, "leak.rate", "leak.ci_low", "retries.later.attempts") == ("", "", "")
     markdown = cli("report", "--data", data, "--format", "markdown").out
     assert r"| =cmd\|\<b\>\\x1b\[2J@&#8288;everyone | \$0.0300 |" in markdown
 
