@@ -149,6 +149,7 @@ def write_baseline(baseline: Baseline, path: Path) -> None:
     text = "{\n" + ",\n".join(f' "{name}": {part}' for name, part in parts.items()) + "\n}\n"
     if len(text) > MAX_BYTES:
         raise UsageError(f"the baseline would exceed {MAX_BYTES >> 20} MiB; select fewer attempts")
+    path = path.resolve()
     draft = path.with_name(f".{path.name}.new")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -56,7 +56,10 @@ def gate(views: Views, request: Gate, now: datetime) -> Document:
         groups, reasons = [], [Reason(Verdict.BAD_DATA, "missing_cases", problem)]
     else:
         groups = [labels | _judged(before, after, request, sides.views) for labels, before, after in sides]
-        reasons = [*checks.unmatched(candidates, rules.critical), *checks.judge_overspent(candidates, rules)]
+        reasons = [
+            *checks.unmatched(candidates, rules.critical),
+            *checks.judge_overspent(candidates, sides.views, request.candidate, rules),
+        ]
     verdict = _worst([*(group["verdict"] for group in groups), *(reason.verdict for reason in reasons)])
     moving = [group for group in groups if group["moves_baseline"] and not EXIT_CODES[verdict]]
     saved = not EXIT_CODES[verdict] and _save(sides, request, moving, now)

@@ -23,6 +23,9 @@ from otel_cpt.analysis.gate import (
 )
 from otel_cpt.arrays import values_of
 from otel_cpt.reports.sides import Side
+from otel_cpt.store import Selection
+from otel_cpt.store.spend import spend_by_kind
+from otel_cpt.store.views import Views
 from otel_cpt.wording import counted, dollars, listed, percent
 
 
@@ -100,15 +103,21 @@ def limits_broken(after: Side, rules: Rules) -> Iterator[Reason]:
             yield Reason(Verdict.FAIL, "budget", f"{message}; the budget is {dollars(rules.budget)}")
 
 
-def judge_overspent(sides: list[Side], rules: Rules) -> Iterator[Reason]:
+def judge_overspent(sides: list[Side], views: Views, candidate: Selection, rules: Rules) -> Iterator[Reason]:
     if rules.judge_budget is None:
         return
     spend = sum(float(side.sample.more["judge_cost"].sum()) for side in sides)
     if spend > rules.judge_budget * (1 + SLACK):
         message = f"the judge cost {dollars(spend)}, over its budget of {dollars(rules.judge_budget)}"
         yield Reason(Verdict.FAIL, "judge_budget", message)
-    elif unpriced := sorted({model for side in sides for model in side.setup.unpriced_judges}):
-        message = f"the judge budget cannot be checked: calls to {listed(unpriced)} have no cost"
+    elif unknown := sum(
+        line["calls"]
+        for line in spend_by_kind(views, candidate)
+        if line["role"] == "judge" and line["unknown"] and (line["has_usage"] or not line["failed"])
+    ):
+        message = (
+            f"the judge budget cannot be checked: the judge made {counted(unknown, 'call')} of unknown cost"
+        )
         yield Reason(Verdict.BAD_DATA, "missing_prices", message)
 
 

@@ -163,5 +163,4 @@ def interval_method(resampling: Resampling) -> Document:
 
 
 def disclosed(setup: Setup) -> Document:
-    internal = ("configs", "priced_as", "unpriced_judges")
-    return {name: value for name, value in vars(setup).items() if name not in internal}
+    return {name: value for name, value in vars(setup).items() if name not in ("configs", "priced_as")}

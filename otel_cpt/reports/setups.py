@@ -27,7 +27,6 @@ class Setup:
     """`table`, `reported` or both."""
     priced_as: list[tuple[str, str]] = field(default_factory=list)
     """The price table's provider and model, for the agent's calls."""
-    unpriced_judges: list[str] = field(default_factory=list)
     cache_hit_rate: float | None = None
     first_at: datetime | None = None
     last_at: datetime | None = None
@@ -71,7 +70,6 @@ def _setup(versions: list[Row], models: list[Row]) -> Setup:
         graded_by=[name for name in _values(versions, "graded_by") if name != "self"],
         cost_sources=_values(agent, "cost_source"),
         priced_as=sorted({(row["priced_provider"] or "", row["priced_model"]) for row in priced}),
-        unpriced_judges=sorted({row["model"] or "(no model name)" for row in judge if row["unknown"]}),
         cache_hit_rate=ratio(*(sum(row[name] or 0 for row in versions) for name in _CACHE_SIDES)),
         first_at=min(times, default=None),
         last_at=max(times, default=None),

@@ -15,7 +15,7 @@ VERSIONS = pa.schema(
     | {name: pa.int64() for name in ("cache_read", "processed_input")}
     | {name: pa.timestamp("us") for name in ("first_at", "last_at")}
 )
-MODELS = pa.schema({name: pa.string() for name in (*STRATUM, *_MODELS)} | {"unknown": pa.bool_()})
+MODELS = pa.schema({name: pa.string() for name in (*STRATUM, *_MODELS)})
 
 
 def versions(ledger: Ledger, selection: Selection) -> list[Row]:
@@ -33,14 +33,13 @@ def versions(ledger: Ledger, selection: Selection) -> list[Row]:
 
 
 def models(ledger: Ledger, selection: Selection) -> list[Row]:
-    """The models that each role called in each stratum. `unknown` marks calls whose cost is."""
+    """The models that each role called in each stratum."""
     where, params = selection.where()
     rows: list[Row] = ledger.query(
         f"""WITH chosen AS NOT MATERIALIZED (
                 SELECT hash({_STRATUM}) AS stratum, * FROM attempt_rows
                 WHERE NOT held AND NOT control AND {where})
-            SELECT DISTINCT {_STRATUM}, {", ".join(_MODELS)},
-                   cost_source IS NULL AND (has_usage OR NOT failed) AS unknown
+            SELECT DISTINCT {_STRATUM}, {", ".join(_MODELS)}
             FROM (SELECT DISTINCT stratum, profile FROM cost_lines
                   JOIN (SELECT stratum, unnest(parts) AS part FROM chosen) USING (part) WHERE counted)
             JOIN (SELECT DISTINCT stratum, {_STRATUM} FROM chosen) USING (stratum)
