@@ -9,9 +9,16 @@ from otel_cpt.cli import main
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which takes longer than a small report."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("otel-cpt does not use pandas", name=name)
+
+
 def start() -> int:
-    # Arrow imports pandas wherever it is installed, which takes longer than a small report.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas())
     if sys.argv[1:2] != ["run"]:  # Its command would inherit this.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
