@@ -11,10 +11,14 @@ class Health:
     rejected: Counter[str] = field(default_factory=Counter)
     """Single bad records, by signal."""
     refused: Counter[str] = field(default_factory=Counter)
-    """Whole requests, by reason: damaged, too_large, busy, storage or unauthorized."""
+    """Whole requests, by reason: damaged, too_large, busy, slow, storage or unauthorized."""
     queued_bytes: int = 0
     """Received and not yet acknowledged."""
     failing_jobs: set[str] = field(default_factory=set)
     """The scheduled jobs whose last run failed."""
     storage_error: str | None = None
     """Why writes fail now; None while they work."""
+    underived: int = 0
+    """Acknowledged batches on which derivation failed. They are kept, and missing from every figure."""
+    logged_at: dict[str, float] = field(default_factory=dict)
+    """When each kind of refusal was last logged."""

@@ -3,12 +3,15 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from otel_cpt.errors import Error
 from otel_cpt.health import Health
+
+Pause = Callable[[], AbstractContextManager[None]]
+"""Waits for the runs under way, and lets none begin meanwhile."""
 
 log = logging.getLogger(__name__)
 
@@ -24,16 +27,25 @@ class Job:
 
 
 @contextmanager
-def scheduled(jobs: Sequence[Job], health: Health) -> Iterator[None]:
+def scheduled(jobs: Sequence[Job], health: Health) -> Iterator[Pause]:
     """Run each job at once and then at its interval, on a thread of its own so that none delays another."""
-    stop = threading.Event()
+    stop, locks = threading.Event(), [threading.Lock() for _ in jobs]
     threads = [
-        threading.Thread(target=_repeat, args=(job, stop, health), name=job.name, daemon=True) for job in jobs
+        threading.Thread(target=_repeat, args=(job, lock, stop, health), name=job.name, daemon=True)
+        for job, lock in zip(jobs, locks, strict=True)
     ]
+
+    @contextmanager
+    def paused() -> Iterator[None]:
+        with ExitStack() as held:
+            for lock in locks:
+                held.enter_context(lock)
+            yield
+
     for thread in threads:
         thread.start()
     try:
-        yield
+        yield paused
     finally:
         stop.set()
         for job in jobs:
@@ -43,15 +55,20 @@ def scheduled(jobs: Sequence[Job], health: Health) -> Iterator[None]:
             thread.join()
 
 
-def _repeat(job: Job, stop: threading.Event, health: Health) -> None:
+def _repeat(job: Job, running: threading.Lock, stop: threading.Event, health: Health) -> None:
     while True:
         try:
-            job.run(datetime.now(UTC))
+            with running:
+                job.run(datetime.now(UTC))
             health.failing_jobs.discard(job.name)
         except Exception as error:
             health.failing_jobs.add(job.name)
             log.error(
-                "job %s failed and will run again: %s", job.name, error, exc_info=not isinstance(error, Error)
+                "job %s failed and will run again: %s",
+                job.name,
+                error,
+                exc_info=not isinstance(error, Error),
+                extra={"job": job.name},
             )
         if stop.wait(job.interval_s):
             return

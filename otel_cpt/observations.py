@@ -12,7 +12,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+import numpy as np
 import pyarrow as pa
+
+from otel_cpt.arrays import Mask, contains, values_of
 
 Kind = Literal["span", "event", "log", "metric"]
 
@@ -78,6 +81,10 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def of_kind(self, kind: Kind) -> Mask:
+        shapes = [shape for shape, text in self.shapes.items() if Shape.read(text).kind == kind]
+        return contains(values_of(self.table["shape"]), np.array(shapes, np.uint64))
 
     @classmethod
     def concat(cls, batches: Iterable["Observations"]) -> Self:

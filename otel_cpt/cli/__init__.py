@@ -31,6 +31,9 @@ COMMANDS = {
     "prices": ("prices", "Show, compare, update and pin price tables"),
     "sql": ("sql", "Run a read-only query on the ledger"),
     "rebuild": ("rebuild", "Derive the ledger again after a dialect or mapping changed"),
+    "backup": ("backup", "Copy a store, also while it is served"),
+    "restore": ("restore", "Make a store from a backup"),
+    "delete": ("delete", "Delete one run or task for good"),
 }
 
 

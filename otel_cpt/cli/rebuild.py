@@ -5,7 +5,7 @@ import argparse
 from otel_cpt.cli import options, output
 from otel_cpt.wording import dollars
 
-_TOTALS = """SELECT (SELECT count(*) FROM attempts) AS attempts,
+TOTALS = """SELECT (SELECT count(*) FROM attempts) AS attempts,
     coalesce(sum(coalesce(requests, 1)) FILTER (kind = 'model'), 0)::BIGINT AS model_calls,
     coalesce(sum(cost_usd), 0) AS spend FROM lines WHERE counted"""
 
@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     rules = options.config_of(args).rules()
     with options.open_source(args) as ledger:
-        before = ledger.query(_TOTALS).to_pylist()[0]
+        before = ledger.query(TOTALS).to_pylist()[0]
         ledger.rebuild(rules)
-        after = ledger.query(_TOTALS).to_pylist()[0]
+        after = ledger.query(TOTALS).to_pylist()[0]
     if args.format == "json":
         output.print_json({"before": before, "after": after})
     else:

@@ -7,6 +7,8 @@ import threading
 
 from otel_cpt.cli import options
 
+log = logging.getLogger(__name__)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_store(parser)
@@ -20,19 +22,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from otel_cpt.server import running
+    from otel_cpt.server import logs, running
 
     config = options.config_of(args)
     if args.webhook:
         config = config.with_webhook(args.webhook)
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logs.configure(config.server.log_format)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     grpc, http = args.grpc or config.server.grpc, args.http or config.server.http
     with running(options.store_path(args), config, grpc, http) as server:
         print(f"otel-cpt is ready: grpc={server.grpc} http={server.http}", flush=True)
+        log.info("ready", extra={"grpc": server.grpc, "http": server.http})
         # Waking now and then lets a signal be handled whichever thread received it.
         while not stop.wait(0.5):
             pass
+        log.info("stopping")
+    log.info("stopped")
     return 0

@@ -44,12 +44,15 @@ def derive_metrics(
 
 
 def _without_resends(frame: Frame) -> Frame:
-    if not has_repeats(frame.unit + frame.span):
-        return frame
+    return frame.take(latest_copies(frame)) if has_repeats(frame.unit + frame.span) else frame
+
+
+def latest_copies(frame: Frame) -> Array:
+    """For each record, the row of the copy that counts."""
     records = Groups(frame.unit + frame.span)
     numbers, digest = frame.richness()
     # A span may be sent again once it has ended; a log record with no time is dated as it first arrived.
-    return frame.take(records.best(None, numbers, np.where(frame.is_span, frame.end, -frame.end), digest))
+    return records.best(None, numbers, np.where(frame.is_span, frame.end, -frame.end), digest)
 
 
 def _account(frame: Frame, forest: Forest, calls: Calls, prices: PriceTable) -> Derived:

@@ -8,20 +8,23 @@ import asyncio
 import logging
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from otel_cpt.errors import Error, InputError, StoreError, TooLargeError
 from otel_cpt.health import Health
 from otel_cpt.observations import Observations
 from otel_cpt.processor.rules import Rules
+from otel_cpt.receiver import limits
 from otel_cpt.receiver.allowlist import AllowList
 from otel_cpt.receiver.compression import decompress
 from otel_cpt.receiver.decode import MAX_REQUEST_BYTES, decode
 from otel_cpt.receiver.records import Receipt
 from otel_cpt.receiver.wire import Signal
+from otel_cpt.server import refusals
 from otel_cpt.server.keeper import Keeper
+from otel_cpt.server.screening import Screen, without
 
 RETRY_AFTER_S = 1
 _GROUP_BYTES = 4 * 2**20
@@ -31,6 +34,28 @@ log = logging.getLogger(__name__)
 
 class BusyError(StoreError):
     """The queue is full."""
+
+
+class SlowError(StoreError):
+    """A request took too long to arrive."""
+
+
+_REASONS: dict[type, str] = {
+    TooLargeError: "too_large",
+    InputError: "damaged",
+    BusyError: "busy",
+    SlowError: "slow",
+}
+
+
+@asynccontextmanager
+async def within(seconds: float) -> AsyncIterator[None]:
+    """Around the reading of one request, so that a stalled sender gives its room back."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise SlowError(f"the request took over {seconds:g} s to arrive; send smaller batches") from None
 
 
 @dataclass
@@ -65,7 +90,14 @@ class Room:
 
 
 class Intake:
-    def __init__(self, keeper: Keeper, configured: Rules, health: Health, queue_bytes: int) -> None:
+    def __init__(
+        self,
+        keeper: Keeper,
+        configured: Rules,
+        health: Health,
+        queue_bytes: int,
+        screen: Screen | None = None,
+    ) -> None:
         """Values are kept for the `configured` rules too, so that a later rebuild can use them."""
         self._keeper, self._configured, self._health, self._queue_bytes = (
             keeper,
@@ -74,6 +106,7 @@ class Intake:
             queue_bytes,
         )
         self._allowed = AllowList(keeper.store.rules(), configured)
+        self._screen = screen or Screen()
         self._waiting: deque[_Request] = deque()
         self._arrived = threading.Condition()
         self._closing = False
@@ -93,8 +126,7 @@ class Intake:
         try:
             yield room
         except Error as error:
-            reasons = {TooLargeError: "too_large", InputError: "damaged", BusyError: "busy"}
-            self._health.refused[reasons.get(type(error), "storage")] += 1
+            refusals.refuse(self._health, _REASONS.get(type(error), "storage"), error)
             raise
         finally:
             self._health.queued_bytes -= room.size
@@ -108,8 +140,7 @@ class Intake:
             self._waiting.append(request)
             self._arrived.notify()
         receipt = await request.reply
-        self._health.accepted[signal] += receipt.accepted
-        self._health.rejected[signal] += receipt.rejected
+        refusals.acknowledge(self._health, signal, receipt)
         return receipt
 
     def _work(self) -> None:
@@ -142,9 +173,10 @@ class Intake:
             group.append(request)
             try:
                 request.body = decompress(request.body, request.encoding, MAX_REQUEST_BYTES)
+                limits.check(request.signal, request.body, json=request.json)
                 size += len(request.body)
             except InputError as error:
-                request.outcome = error
+                request.body, request.outcome = b"", error
 
     def _decode(self, group: list[_Request]) -> Observations:
         if self._allowed.reader.rules is not (pinned := self._keeper.store.rules()):
@@ -174,9 +206,15 @@ class Intake:
                 log.error("decoding a %s request failed with %s", first.signal, type(error).__name__)
                 first.outcome = StoreError("the request could not be decoded; see the server's log")
             return
+        faults = self._screen.faults(decoded.observations)
+        if faults and len(requests) > 1:
+            # Observations do not tell which request brought them.
+            for request in requests:
+                yield from self._decode_alike([request])
+            return
         for request, receipt in zip(requests, decoded.receipts, strict=True):
             request.outcome = receipt
-        yield decoded.observations
+        yield without(decoded.observations, faults, decoded.receipts[0]) if faults else decoded.observations
 
 
 def _reply(group: list[_Request]) -> None:

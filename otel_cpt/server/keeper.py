@@ -61,6 +61,7 @@ class Keeper:
                 self._failure = None
             except (StoreError, MemoryError) as error:
                 self._failure = str(error) or "out of memory"
+            self._health.underived = len(self.store.underived)
             self._report(self._failure)
 
     def _report(self, failure: str | None) -> None:

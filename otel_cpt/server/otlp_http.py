@@ -11,7 +11,7 @@ from google.rpc import code_pb2, status_pb2
 from otel_cpt.errors import InputError, StoreError, TooLargeError
 from otel_cpt.receiver.compression import CODECS
 from otel_cpt.receiver.wire import Signal
-from otel_cpt.server.intake import RETRY_AFTER_S, Intake
+from otel_cpt.server.intake import RETRY_AFTER_S, Intake, within
 from otel_cpt.server.replies import success
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
@@ -25,8 +25,8 @@ _CODES = {
 }
 
 
-def routes(intake: Intake) -> list[web.RouteDef]:
-    return [web.post(path, partial(_export, intake, signal)) for path, signal in PATHS.items()]
+def routes(intake: Intake, timeout_s: float = 30) -> list[web.RouteDef]:
+    return [web.post(path, partial(_export, intake, timeout_s, signal)) for path, signal in PATHS.items()]
 
 
 def refusal(request: web.Request, status: int, cause: object) -> web.Response:
@@ -37,7 +37,7 @@ def refusal(request: web.Request, status: int, cause: object) -> web.Response:
     return response
 
 
-async def _export(intake: Intake, signal: Signal, request: web.Request) -> web.Response:
+async def _export(intake: Intake, timeout_s: float, signal: Signal, request: web.Request) -> web.Response:
     encoding = request.headers.get("Content-Encoding", "").lower().removeprefix("identity")
     if request.content_type not in (JSON, PROTOBUF):
         return refusal(request, 415, f"Content-Type must be {PROTOBUF} or {JSON}")
@@ -47,12 +47,15 @@ async def _export(intake: Intake, signal: Signal, request: web.Request) -> web.R
         with intake.admitting() as room:
             chunks = []
             room.expect(request.content_length or 0)
-            async for chunk in request.content.iter_any():
-                room.grow(len(chunk))
-                chunks.append(chunk)
+            async with within(timeout_s):
+                async for chunk in request.content.iter_any():
+                    room.grow(len(chunk))
+                    chunks.append(chunk)
             body = b"".join(chunks)
             chunks.clear()
             receipt = await intake.submit(signal, body, request.content_type == JSON, encoding)
+    except (ConnectionError, web.RequestPayloadError):
+        return refusal(request, 503, "the request was cut short")
     except InputError as error:
         return refusal(request, 413 if isinstance(error, TooLargeError) else 400, error)
     except StoreError as error:

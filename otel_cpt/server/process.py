@@ -16,17 +16,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from otel_cpt import dashboards
+from otel_cpt import dashboards, housekeeping
 from otel_cpt.alerting import outbox, schedule
 from otel_cpt.config import Config
 from otel_cpt.errors import StoreError
 from otel_cpt.health import Health
-from otel_cpt.jobs import scheduled
+from otel_cpt.jobs import Pause, scheduled
 from otel_cpt.server import otlp_grpc, site
 from otel_cpt.server.access import Address, require_tokens
 from otel_cpt.server.control import controlled
 from otel_cpt.server.intake import Intake
 from otel_cpt.server.keeper import Keeper
+from otel_cpt.server.screening import Screen
 from otel_cpt.store import Store
 from otel_cpt.store.opening import reach
 
@@ -64,14 +65,16 @@ def running(
             *schedule.jobs(store, config.alerts, config.hooks),
             *outbox.jobs(store, config.hooks),
             *dashboards.jobs(store, store.directory, config.publish, health),
+            *housekeeping.retention_jobs(store, config.server.retention_days),
         ]
         keeper = stack.enter_context(closing(Keeper(store, health)))
+        screen = Screen(lambda: store.horizon_ns)
         intake = stack.enter_context(
-            closing(Intake(keeper, config.rules(), health, config.server.queue_mb << 20))
+            closing(Intake(keeper, config.rules(), health, config.server.queue_mb << 20, screen))
         )
-        stack.enter_context(scheduled(work if jobs else (), health))
+        pause = stack.enter_context(scheduled(work if jobs else (), health))
         on_grpc, on_http = stack.enter_context(
-            _on_a_loop(_listening(store, intake, *addresses, config, health))
+            _on_a_loop(_listening(store, intake, *addresses, config, health, pause))
         )
         yield Server(str(on_grpc), str(on_http), store, health)
 
@@ -94,10 +97,10 @@ def _hold(data: Path, config: Config) -> Store:
 
 @asynccontextmanager
 async def _listening(
-    store: Store, intake: Intake, grpc: Address, http: Address, config: Config, health: Health
+    store: Store, intake: Intake, grpc: Address, http: Address, config: Config, health: Health, pause: Pause
 ) -> AsyncIterator[tuple[Address, Address]]:
     async with AsyncExitStack() as stack:
-        await stack.enter_async_context(controlled(store))
+        await stack.enter_async_context(controlled(store, config, pause))
         http = await stack.enter_async_context(site.serving(store, intake, http, config, health))
         server, grpc = await otlp_grpc.start(intake, grpc, config.server, health)
         stack.push_async_callback(server.stop, _DRAIN_S)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
@@ -22,16 +22,27 @@ class ServerSettings(Section):
     """For DuckDB, which spills to disk beyond it."""
     queue_mb: int = Field(128, ge=1)
     """How much may be received and not yet stored before senders are told to retry."""
+    receive_timeout_s: float = Field(30, gt=0)
+    """How long one request may take to arrive."""
+    query_timeout_s: float = Field(60, gt=0)
+    query_result_mb: int = Field(2048, ge=1)
+    """These two bound each query that another process sends."""
+    retention_days: int | None = Field(None, ge=1, le=10_000)
+    """Observations older than this are dropped, and refused when they arrive."""
+    log_format: Literal["auto", "json", "text"] = "auto"
+    """`auto` is text on a terminal, else JSON."""
 
     @model_validator(mode="before")
     @classmethod
     def _with_environment(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        names = ("send_token", "read_token")
-        return given | {
-            name: token for name in names if (token := os.environ.get(f"OTEL_CPT_{name.upper()}"))
+        # A secret that comes from a file often ends in a newline, which no header can carry.
+        found = {
+            name: os.environ.get(f"OTEL_CPT_{name.upper()}", "").strip()
+            for name in ("send_token", "read_token")
         }
+        return given | {name: token for name, token in found.items() if token}
 
     @model_validator(mode="after")
     def _check(self) -> Self:

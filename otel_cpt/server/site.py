@@ -12,7 +12,7 @@ from otel_cpt.config import Config
 from otel_cpt.dashboards.metrics import CONTENT_TYPE, Metrics
 from otel_cpt.errors import UsageError
 from otel_cpt.health import Health
-from otel_cpt.server import otlp_http
+from otel_cpt.server import otlp_http, refusals
 from otel_cpt.server.access import Address, authorized, from_another_site
 from otel_cpt.server.intake import Intake
 from otel_cpt.server.settings import ServerSettings
@@ -20,6 +20,8 @@ from otel_cpt.store import Store
 from otel_cpt.web import routes as page_routes
 
 _PROBES = ("/healthz", "/readyz")
+_IDLE_S = 120
+"""Longer than exporters keep an unused connection, so that they are the ones to close it."""
 
 
 @asynccontextmanager
@@ -32,10 +34,11 @@ async def serving(
         return web.Response(text="ok\n")
 
     async def ready(_: web.Request) -> web.Response:
-        failing = health.storage_error
-        return web.Response(
-            status=503 if failing else 200, text="the store cannot be written\n" if failing else "ok\n"
-        )
+        if health.storage_error:
+            return web.Response(status=503, text="the store cannot be written\n")
+        # Other telemetry is still taken, so this must not turn senders away.
+        note = ", but some telemetry could not be derived; see the log" if health.underived else ""
+        return web.Response(text=f"ok{note}\n")
 
     async def scrape(_: web.Request) -> web.Response:
         return web.Response(
@@ -44,10 +47,15 @@ async def serving(
 
     app = web.Application(middlewares=[_guard(config.server, health)])
     app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", scrape)])
-    app.add_routes(otlp_http.routes(intake))
+    app.add_routes(otlp_http.routes(intake, config.server.receive_timeout_s))
     app.add_routes(page_routes(store))
     runner = web.AppRunner(
-        app, access_log=None, auto_decompress=False, read_bufsize=2**18, shutdown_timeout=20
+        app,
+        access_log=None,
+        auto_decompress=False,
+        read_bufsize=2**18,
+        shutdown_timeout=20,
+        keepalive_timeout=_IDLE_S,
     )
     await runner.setup()
     try:
@@ -83,7 +91,7 @@ def _guard(settings: ServerSettings, health: Health) -> Middleware:
             )
         else:
             return await handler(request)
-        health.refused["unauthorized"] += 1
+        refusals.refuse(health, "unauthorized", cause)
         if sending:
             return otlp_http.refusal(request, status, cause)
         return web.Response(status=status, text=cause, headers={"WWW-Authenticate": 'Basic realm="otel-cpt"'})

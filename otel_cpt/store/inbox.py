@@ -106,6 +106,11 @@ class Inbox:
         with self._lock:
             self.backlog -= sum(self._waiting.pop(number) for number in ids)
 
+    def erase(self) -> None:
+        """Leave no bytes of removed entries in the files."""
+        with self._using():
+            self._database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         with self._using():
             self._database.close()

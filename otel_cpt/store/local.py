@@ -12,18 +12,18 @@ import pyarrow as pa
 from otel_cpt.errors import StoreError
 from otel_cpt.observations import Observations
 from otel_cpt.pricing import PriceTable, builtin_table
+from otel_cpt.processor.coverage import HOUR_NS
 from otel_cpt.processor.reading import Reader
 from otel_cpt.processor.rules import Rules
-from otel_cpt.store import database, migrations, reworking, untrusted
+from otel_cpt.store import backup, database, deletion, horizon, migrations, retention, reworking, untrusted
+from otel_cpt.store.backup import INBOX_FILE, LEDGER_FILE
 from otel_cpt.store.connection import Connection
 from otel_cpt.store.database import Cursor
 from otel_cpt.store.inbox import Inbox
 from otel_cpt.store.ledger import Ledger, Statement
+from otel_cpt.store.packing import pack
 from otel_cpt.store.privacy import make_private
 from otel_cpt.store.settling import Settler
-
-LEDGER_FILE = "ledger.duckdb"
-INBOX_FILE = "inbox.sqlite"
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ class Store(Ledger):
                 make_private(directory / INBOX_FILE)
             self.inbox = Inbox(directory / INBOX_FILE if durable else None)
             undo.callback(self.close)
+            backup.discard_staged(directory)
             with self._connection.transaction(writing=True) as cursor:
                 self._load(cursor, rules)
             undo.pop_all()
@@ -63,6 +64,8 @@ class Store(Ledger):
             database.set_setting(cursor, "rules", self._rules.model_dump_json(exclude_none=True))
             _record_pin(cursor, self._prices)
         self._generation = int(database.setting(cursor, "batch") or 0)
+        self.horizon_ns = int(database.setting(cursor, "horizon_ns") or 0)
+        """Older records are refused; 0 until retention is first used."""
 
     def close(self) -> None:
         with self._writing:
@@ -94,7 +97,7 @@ class Store(Ledger):
                 cursor.execute(sql, database.bound(params))
 
     def append(self, batches: Iterable[Observations]) -> None:
-        self.inbox.put(batches)
+        self.inbox.put(horizon.checked(batches, self.horizon_ns))
         self.settle()
 
     def prices(self) -> PriceTable:
@@ -123,6 +126,57 @@ class Store(Ledger):
                 reworking.rebuild(cursor, settler)
             self._rules = rules
 
+    def contents(self) -> Iterator[pa.Table]:
+        """One state of the whole store, for `backup.install`."""
+        with self.reading() as cursor:
+            yield from backup.contents(cursor, (pack(self.inbox.read(entry)) for entry in self.underived))
+
+    def raise_horizon(self, time: datetime) -> None:
+        """It moves by whole hours, and never back."""
+        wanted = int(time.timestamp()) * 10**9 // HOUR_NS * HOUR_NS
+        with self._writing:
+            if wanted > self.horizon_ns:
+                with self._connection.transaction(writing=True) as cursor:
+                    database.set_setting(cursor, "horizon_ns", wanted)
+                self.horizon_ns = wanted
+
+    def retire(self) -> None:
+        """Drop the observations from before the horizon, a share at a time so that ingest goes on."""
+        # The hour is for requests that were let in just before the horizon moved.
+        before = self.horizon_ns - HOUR_NS
+        with self.reading() as cursor:
+            shares = retention.old_units(cursor, before)
+        with self.deriving() as (cursor, settler):
+            retention.retire_points(cursor, settler, before)
+        for units in shares:
+            self.settle()
+            with self.deriving() as (cursor, settler):
+                retention.retire_traces(cursor, settler, units)
+
+    def delete(self, target: deletion.Target) -> bool:
+        """Whether there is now something to `erase`."""
+        with self._writing:
+            self.settle()
+            with self.deriving() as (cursor, settler):
+                if deletion.delete(cursor, settler, target):
+                    database.set_setting(cursor, "unerased", "true")
+                unerased = database.setting(cursor, "unerased") == "true"
+            self._settler = None
+        return unerased
+
+    def erase(self) -> None:
+        """DuckDB only marks a deleted row, so the ledger is written anew."""
+        with self._writing, backup.staging(self.directory) as staged:
+            with self._connection.transaction(writing=False) as cursor:
+                backup.write(backup.contents(cursor), staged)
+            with self._connection.released():
+                # A log that outlived the old file would be played into the new one.
+                if (log_file := self.directory / f"{LEDGER_FILE}.wal").exists() and log_file.stat().st_size:
+                    raise StoreError("the ledger could not be checkpointed; is the disk full?")
+                backup.move(staged / LEDGER_FILE, self.directory)
+            self.inbox.erase()
+            self.write([("DELETE FROM settings WHERE name = 'unerased'", [])])
+
     def settle(self) -> None:
         """Move into the ledger all that the inbox holds now."""
         last = self.inbox.last_id
@@ -134,7 +188,8 @@ class Store(Ledger):
     def _settle(self, ids: list[int]) -> None:
         try:
             with self.deriving() as (cursor, settler):
-                settler.add(cursor, Observations.concat(map(self.inbox.read, ids)))
+                new = Observations.concat(map(self.inbox.read, ids))
+                settler.add(cursor, retention.admitted(cursor, settler, new))
         except (StoreError, MemoryError):
             raise
         except Exception:

@@ -1,22 +1,32 @@
 """Getting hold of a store: directly when it is free, else through the `serve` that holds it."""
 
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from otel_cpt.errors import StoreError, UsageError
 from otel_cpt.processor.rules import Rules
+from otel_cpt.store import backup
+from otel_cpt.store.backup import INBOX_FILE, LEDGER_FILE
 from otel_cpt.store.inbox import LockedError
-from otel_cpt.store.ledger import Ledger
-from otel_cpt.store.local import LEDGER_FILE, Store
+from otel_cpt.store.local import Store
+from otel_cpt.store.privacy import make_folder, make_private
 
+if TYPE_CHECKING:
+    from otel_cpt.store.remote import RemoteLedger
+
+SETTINGS_FILE = "otel-cpt.toml"
 _PATIENCE_S = 120
 
 
 @contextmanager
-def open_ledger(path: Path, *, create: bool = False, rules: Rules | None = None) -> Iterator[Ledger]:
+def open_ledger(
+    path: Path, *, create: bool = False, rules: Rules | None = None
+) -> Iterator["Store | RemoteLedger"]:
     """`rules` are pinned if the store is new."""
     ledger = reach(Path(path), create=create, rules=rules)
     try:
@@ -26,11 +36,13 @@ def open_ledger(path: Path, *, create: bool = False, rules: Rules | None = None)
             ledger.close()
 
 
-def reach(path: Path, *, create: bool, rules: Rules | None, memory_mb: int | None = None) -> Ledger:
+def reach(
+    path: Path, *, create: bool, rules: Rules | None, memory_mb: int | None = None
+) -> "Store | RemoteLedger":
     """Waits while another command holds the store. The caller closes a `Store`."""
     try:
         if create:
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(path)
         elif not (path / LEDGER_FILE).exists():
             raise UsageError(
                 f"there is no store in {path}. Name one with --data, or give files; `otel-cpt serve` "
@@ -59,3 +71,30 @@ def temporary_ledger(rules: Rules | None = None) -> Iterator[Store]:
         closing(Store(Path(scratch), rules, durable=False)) as store,
     ):
         yield store
+
+
+def back_up_store(source: Path, target: Path) -> None:
+    """The copy is itself a store, with all that was acknowledged before this began."""
+    with open_ledger(source) as ledger:
+        backup.install(ledger.contents(), target)
+    _copy_settings(source, target)
+
+
+def restore_store(source: Path, target: Path) -> None:
+    """The backup is only read, so it can be on read-only media and stays as it is."""
+    if not (source / LEDGER_FILE).is_file():
+        raise UsageError(f"{source} is not a backup: it has no {LEDGER_FILE}")
+    backup.make_room(target)
+    with backup.staging(target) as staged:
+        for file in (*source.glob(f"{LEDGER_FILE}*"), *source.glob(f"{INBOX_FILE}*")):
+            shutil.copyfile(file, staged / file.name)
+        with closing(Store(staged)) as store:
+            backup.install(store.contents(), target)
+    _copy_settings(source, target)
+
+
+def _copy_settings(source: Path, target: Path) -> None:
+    if (source / SETTINGS_FILE).is_file() and not (target / SETTINGS_FILE).exists():
+        with backup.staging(target) as staged:
+            make_private(staged / SETTINGS_FILE)
+            backup.move(shutil.copyfile(source / SETTINGS_FILE, staged / SETTINGS_FILE), target)

@@ -12,7 +12,12 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from otel_cpt.errors import Error, InputError, TooLargeError, UsageError
+
 CONTROL_FILE = "control.json"
+STATUSES: dict[type, int] = {UsageError: 400, TooLargeError: 413, InputError: 422}
+"""Any other failure is a StoreError."""
+ERRORS: dict[int, type[Error]] = {status: error for error, status in STATUSES.items()}
 
 _TAGGED: dict[str, Any] = {
     "datetime": datetime.fromisoformat,

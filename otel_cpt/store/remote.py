@@ -1,26 +1,28 @@
 """The ledger of a running `serve`, as another process sees it."""
 
 import http.client
+import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 
-from otel_cpt.errors import StoreError, UsageError
+from otel_cpt.errors import StoreError
 from otel_cpt.observations import Observations
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor.rules import Rules
 from otel_cpt.store.ledger import Ledger, Statement
 from otel_cpt.store.packing import pack, pack_table, unpack_table
-from otel_cpt.store.protocol import CONTROL_FILE, dump, framed, load, unframed
+from otel_cpt.store.protocol import CONTROL_FILE, ERRORS, dump, framed, load, unframed
 
 
 class RemoteLedger(Ledger):
     def __init__(self, port: int, token: str) -> None:
         self._port, self._token = port, token
+        self._timeout_s: float | None = None
         self._rules: Rules | None = None
         self._prices: PriceTable | None = None
 
@@ -29,13 +31,17 @@ class RemoteLedger(Ledger):
         """The server that holds the store, if one answers."""
         try:
             ledger = cls(**json.loads((directory / CONTROL_FILE).read_text()))
+            # After a crash the port may be another program's, which need not answer.
+            ledger._timeout_s = 10
             ledger.rules()
+            ledger._timeout_s = None
         except (OSError, ValueError, StoreError):
             return None
         return ledger
 
     def queries(self, statements: Sequence[Statement]) -> list[pa.Table]:
-        return [unpack_table(frame) for frame in self.call("queries", [dump(statements)])]
+        results = itertools.groupby(self._stream("queries", [dump(statements)]), bool)
+        return [pa.concat_tables(map(unpack_table, frames)) for has_rows, frames in results if has_rows]
 
     def write(self, statements: Sequence[Statement], tables: Mapping[str, pa.Table] | None = None) -> None:
         tables = tables or {}
@@ -63,15 +69,25 @@ class RemoteLedger(Ledger):
     def generation(self) -> int:
         return int(load(self.call("generation")[0]))
 
+    def contents(self) -> Iterator[pa.Table]:
+        return map(unpack_table, self._stream("contents"))
+
+    def delete(self, labels: Mapping[str, str | None]) -> dict[str, Any]:
+        deleted: dict[str, Any] = load(self.call("delete", [dump(labels)])[0])
+        return deleted
+
     def call(self, operation: str, frames: Iterable[bytes | pa.Buffer] = ()) -> list[bytes]:
+        return list(self._stream(operation, frames))
+
+    def _stream(self, operation: str, frames: Iterable[bytes | pa.Buffer] = ()) -> Iterator[bytes]:
         try:
-            with closing(http.client.HTTPConnection("127.0.0.1", self._port)) as connection:
+            with closing(http.client.HTTPConnection("127.0.0.1", self._port, self._timeout_s)) as connection:
                 connection.request(
                     "POST", f"/{operation}", framed(frames), {"Authorization": f"Bearer {self._token}"}
                 )
                 response = connection.getresponse()
-                if response.status == 200:
-                    return list(unframed(response))
-                raise (UsageError if response.status == 400 else StoreError)(response.read().decode())
+                if response.status != 200:
+                    raise ERRORS.get(response.status, StoreError)(response.read().decode(errors="replace"))
+                yield from unframed(response)
         except (ConnectionError, EOFError, http.client.HTTPException) as error:
             raise StoreError(f"the `serve` that holds the store stopped answering: {error}") from error

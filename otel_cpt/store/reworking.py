@@ -7,7 +7,7 @@ import pyarrow as pa
 from otel_cpt.arrays import distinct, positions, values_of
 from otel_cpt.processor import spend
 from otel_cpt.processor.attempts import assemble
-from otel_cpt.processor.coverage import Coverage
+from otel_cpt.processor.coverage import HOUR_NS, Coverage
 from otel_cpt.store import lines
 from otel_cpt.store.database import Cursor, fetch, insert
 from otel_cpt.store.settling import Settler
@@ -16,11 +16,13 @@ ROWS_AT_ONCE = 250_000
 
 
 def rebuild(cursor: Cursor, settler: Settler) -> None:
-    cursor.execute("DELETE FROM coverage")
-    settler.coverage = Coverage()
+    cursor.execute(f"DELETE FROM coverage WHERE hour >= {settler.retired_ns // HOUR_NS}")
+    settler.coverage = Coverage(cursor.execute("SELECT sender, source, hour FROM coverage").fetchall())
     settler.begin_batch(cursor)
     points = fetch(
-        cursor, "SELECT unit, min(end_ns) AS end_ns, count(*) AS size FROM metric_points GROUP BY unit"
+        cursor,
+        "SELECT unit, min(end_ns) AS end_ns, count(*) AS size FROM metric_points "
+        f"WHERE end_ns >= {settler.retired_ns} GROUP BY unit",
     )
     points, sizes = points.drop_columns("size"), values_of(points["size"])
     for condition in _batch_ranges(cursor, "observations"):

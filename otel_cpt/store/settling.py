@@ -29,6 +29,8 @@ class Settler:
     def __init__(self, cursor: Cursor, reader: Reader, prices: PriceTable) -> None:
         self.reader, self.prices = reader, prices
         self.batch = int(setting(cursor, "batch") or 0)
+        self.retired_ns = int(setting(cursor, "retired_ns") or 0)
+        """What ended before this may have lost its observations, and is not derived again."""
         self.coverage = Coverage(cursor.execute("SELECT sender, source, hour FROM coverage").fetchall())
         self._index = KeyIndex(cursor.execute("SELECT entry FROM index_entries").fetchnumpy()["entry"])
         self._shapes = Numbering(cursor, "shapes", "shape_number")
@@ -46,7 +48,10 @@ class Settler:
         facts.save(cursor, "metric_points", Observations(points, new.shapes), self._shapes, self.batch + 1)
         units = distinct(values_of(records["unit"]))
         self.derive(cursor, units, points.select(["unit", "end_ns"]), Observations(records, new.shapes))
-        facts.save(cursor, "observations", Observations(records, new.shapes), self._shapes, self.batch)
+        self.save_records(cursor, Observations(records, new.shapes))
+
+    def save_records(self, cursor: Cursor, records: Observations) -> None:
+        facts.save(cursor, "observations", records, self._shapes, self.batch)
 
     def derive(
         self, cursor: Cursor, units: Hashes, points: pa.Table, new: Observations | None = None
@@ -62,7 +67,7 @@ class Settler:
         units = np.concatenate([units, logs, buckets])
 
         tasks = [_NONE]
-        with self._rows_of(cursor, "unit", units) as condition:
+        with self.rows_of(cursor, "unit", units) as condition:
             if condition:
                 cursor.execute(f"DELETE FROM cost_lines WHERE {condition}")
                 tasks.append(
@@ -72,7 +77,7 @@ class Settler:
         new_parts = pa.concat_tables([parts.SCHEMA.empty_table(), *(one.parts for one in found + metrics)])
         for derived in found + metrics:
             self.save_lines(cursor, derived.lines, batch=self.batch)
-        self._attempts(
+        self.update_attempts(
             cursor, distinct(np.concatenate([*tasks, values_of(new_parts["task_hash"])])), new_parts
         )
         insert(cursor, "parts", new_parts, batch=self.batch)
@@ -92,7 +97,7 @@ class Settler:
             insert(cursor, "cost_lines", narrow, **constants)
 
     @contextmanager
-    def _rows_of(self, cursor: Cursor, column: str, keys: Hashes) -> Iterator[str | None]:
+    def rows_of(self, cursor: Cursor, column: str, keys: Hashes) -> Iterator[str | None]:
         """A condition for the stored rows with these keys; None if there are none."""
         known, batches = self._index.find(keys)
         if not len(batches):
@@ -104,7 +109,7 @@ class Settler:
             yield f"{span}{listed} AND {column} IN (SELECT key FROM wanted_keys)"
 
     def _traces(self, cursor: Cursor, units: Hashes, new: Observations) -> list[Derived]:
-        with self._rows_of(cursor, "unit", units) as condition:
+        with self.rows_of(cursor, "unit", units) as condition:
             if condition:
                 earlier = facts.with_shapes(cursor, fetch(cursor, f"FROM observations WHERE {condition}"))
                 new = Observations.concat([earlier, new])
@@ -123,7 +128,7 @@ class Settler:
             FROM cost_lines JOIN profiles USING (profile)
             WHERE counted AND kind = 'model' AND source <> 'span'
               AND (? OR list_contains(?, coalesce(service, '')))
-              AND ended_at >= make_timestamp({min(hours) * HOUR_NS // 1000})
+              AND ended_at >= make_timestamp({max(min(hours) * HOUR_NS, self.retired_ns) // 1000})
               AND started_at < make_timestamp({(max(hours) + 1) * HOUR_NS // 1000}) GROUP BY ALL""",
             [any(sender.startswith("library ") for sender in senders), list(services)],
         )
@@ -152,11 +157,11 @@ class Settler:
         )
         return [derived], distinct(bucket_units(values_of(rows["unit"]), end)[end >= since])
 
-    def _attempts(self, cursor: Cursor, tasks: Hashes, new_parts: pa.Table) -> None:
+    def update_attempts(self, cursor: Cursor, tasks: Hashes, new_parts: pa.Table) -> None:
         members = new_parts.append_column(
             "batch", pa.repeat(pa.scalar(self.batch, pa.int32()), len(new_parts))
         )
-        with self._rows_of(cursor, "task_hash", tasks) as condition:
+        with self.rows_of(cursor, "task_hash", tasks) as condition:
             stored = _NONE
             if condition:
                 earlier = fetch(cursor, f"FROM parts WHERE {condition}")

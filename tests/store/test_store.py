@@ -87,7 +87,7 @@ def test_no_content_or_address_reaches_the_disk(tmp_path):
             logs=logs([record]),
         )
         # Before the store is closed nothing is compressed, so a search of its bytes is a real one.
-        stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+        stored = b"".join(file.read_bytes() for file in tmp_path.glob("*.*"))
         assert b"ticket of email-" in stored
         assert b"SECRET" not in stored
         assert ("gen_ai.input.messages",) in rows(ledger, "SELECT key FROM attribute_keys")
