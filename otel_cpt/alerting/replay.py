@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from otel_cpt import progress
 from otel_cpt.alerting import budgets, list_prices, regressions, silences
 from otel_cpt.alerting.alert import Alert
 from otel_cpt.alerting.findings import Finding
@@ -48,7 +49,10 @@ def replay(
     found = [each for each in found if _selected(each.alert, selection)]
     strata: list[dict[str, Any]] = []
     pin = [Rebaseline(micros(baseline[0]), micros(baseline[1]))] if baseline else None
+    done = 0
     for scope, attempts in by_scope(table):
+        progress.say("Replaying", done / len(table))
+        done += len(attempts)
         own, rows = replay_scope(
             scope,
             attempts,

@@ -9,7 +9,9 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
+from otel_cpt import progress
 from otel_cpt.errors import Error, UsageError
 
 COMMANDS = {
@@ -35,13 +37,16 @@ COMMANDS = {
     "restore": ("restore", "Make a store from a backup"),
     "delete": ("delete", "Delete one run or task for good"),
 }
+_WITHOUT_PROGRESS = ("demo", "serve", "run")
+"""They last as long as the user likes, or share the terminal with another program."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     args = _parser(arguments[0] if arguments else None).parse_args(arguments)
     try:
-        status: int = args.handler(args)
+        with nullcontext() if arguments[0] in _WITHOUT_PROGRESS else progress.shown():
+            status: int = args.handler(args)
         sys.stdout.flush()
     except Error as error:
         print(f"otel-cpt: {error}", file=sys.stderr)

@@ -9,6 +9,7 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from otel_cpt import progress
 from otel_cpt.cli import options
 from otel_cpt.cli.explain import add_narrowing
 from otel_cpt.errors import UsageError
@@ -75,15 +76,11 @@ def _choices(args: argparse.Namespace) -> tuple[str, str]:
 
 
 def _noted(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    written = 0
-    for batch in batches:
+    for batch in progress.counting("Exporting", batches):
         if "BilledCost" in batch.column_names and (unknown := batch["ListCost"].null_count):
             print(
                 f"otel-cpt: the cost is unknown, and so empty, in {counted(unknown, 'row')}, which FOCUS "
                 "tools may refuse; `otel-cpt doctor` has the fix",
                 file=sys.stderr,
             )
-        if written and sys.stderr.isatty():
-            print(f"{written:,} rows", end="\r", file=sys.stderr)
-        written += len(batch)
         yield batch

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from otel_cpt import progress
 from otel_cpt.errors import InputError, UsageError
 from otel_cpt.importers.choices import Choices, Imported, Notation
 
@@ -32,7 +33,7 @@ def import_files(ledger: Ledger, paths: Sequence[Path], choices: Choices | None 
         from otel_cpt.importers.results import read_results
 
         batches.append(read_results(ledger, others, choices))
-    ledger.append(itertools.chain.from_iterable(batches))
+    ledger.append(progress.counting("Reading", itertools.chain.from_iterable(batches), "records"))
     return files
 
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+from otel_cpt import progress
 from otel_cpt.importers.attempt_tables import spans_of_tables, stage
 from otel_cpt.importers.choices import Choices, Imported
 from otel_cpt.importers.logs import read_log, spans_of_logs
@@ -14,7 +15,7 @@ from otel_cpt.store import Ledger
 def read_results(ledger: Ledger, files: Sequence[Imported], choices: Choices) -> Iterator[Observations]:
     """Fills in what each file held. The iterator never calls the ledger, so `append` can consume it."""
     logged, tables = [], []
-    for file in files:
+    for file in progress.through("Checking files", files):
         if (attempts := read_log(file, choices)) is None:
             tables.append(stage(file, choices))
         else:

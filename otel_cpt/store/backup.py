@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from otel_cpt import progress
 from otel_cpt.errors import StoreError, UsageError
 from otel_cpt.store import database, migrations
 from otel_cpt.store.database import Cursor
@@ -48,7 +49,7 @@ def write(pieces: Iterable[pa.Table], directory: Path) -> None:
         ):
             migrations.migrate(target, steps)
             target.execute("DELETE FROM settings")
-            for rows in pieces:
+            for rows in progress.counting("Copying", pieces):
                 name, version = (rows.schema.metadata[key].decode() for key in (b"table", b"version"))
                 if version != str(max(steps)):
                     raise StoreError("the running `serve` is another version; use its own otel-cpt")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from otel_cpt import progress
 from otel_cpt.errors import StoreError
 from otel_cpt.observations import Observations
 from otel_cpt.pricing import PriceTable, builtin_table
@@ -179,11 +180,13 @@ class Store(Ledger):
 
     def settle(self) -> None:
         """Move into the ledger all that the inbox holds now."""
-        last = self.inbox.last_id
+        last, waiting = self.inbox.last_id, max(self.inbox.backlog, 1)
         while self.inbox.oldest(last, 1):
+            progress.say("Deriving costs", 1 - self.inbox.backlog / waiting)
             with self._writing:
                 if ids := self.inbox.oldest(last, reworking.ROWS_AT_ONCE):
                     self._settle(ids)
+            progress.say()
 
     def _settle(self, ids: list[int]) -> None:
         try:

@@ -1,9 +1,8 @@
 """Deriving the whole ledger again, under new rules or new prices, a bounded share at a time."""
 
-from collections.abc import Iterator
-
 import pyarrow as pa
 
+from otel_cpt import progress
 from otel_cpt.arrays import distinct, positions, values_of
 from otel_cpt.processor import spend
 from otel_cpt.processor.attempts import assemble
@@ -25,11 +24,11 @@ def rebuild(cursor: Cursor, settler: Settler) -> None:
         f"WHERE end_ns >= {settler.retired_ns} GROUP BY unit",
     )
     points, sizes = points.drop_columns("size"), values_of(points["size"])
-    for condition in _batch_ranges(cursor, "observations"):
+    for condition in progress.through("Rebuilding traces", _batch_ranges(cursor, "observations")):
         units = values_of(fetch(cursor, f"SELECT DISTINCT unit FROM observations WHERE {condition}")["unit"])
         settler.derive(cursor, units, points[:0])
     shares = sizes.cumsum() // ROWS_AT_ONCE
-    for share in distinct(shares):
+    for share in progress.through("Rebuilding metrics", distinct(shares).tolist()):
         settler.derive(cursor, values_of(points["unit"])[:0], points.filter(shares == share))
 
 
@@ -37,7 +36,7 @@ def reprice(cursor: Cursor, settler: Settler) -> None:
     """From the cost lines alone, so that it needs no observations."""
     settler.begin_batch(cursor)
     profiles = fetch(cursor, "FROM profiles")
-    for condition in _batch_ranges(cursor, "cost_lines"):
+    for condition in progress.through("Repricing calls", _batch_ranges(cursor, "cost_lines")):
         stored = lines.join(fetch(cursor, f"FROM cost_lines WHERE {condition}"), profiles)
         priced = spend.priced(stored.drop_columns(list(spend.PRICED)), settler.prices)
         parts = fetch(cursor, f"SELECT * EXCLUDE ({', '.join(spend.SUMS)}) FROM parts WHERE {condition}")
@@ -50,17 +49,17 @@ def reprice(cursor: Cursor, settler: Settler) -> None:
 
     cursor.execute("DELETE FROM attempt_rows")
     shares = fetch(cursor, "SELECT count(*) FROM parts")[0][0].as_py() // ROWS_AT_ONCE + 1
-    for share in range(shares):
+    for share in progress.through("Repricing attempts", range(shares)):
         if len(parts := fetch(cursor, f"FROM parts WHERE task_hash % {shares} = {share}")):
             insert(cursor, "attempt_rows", assemble(parts), batch=settler.batch)
             settler.index(cursor, values_of(parts["task_hash"]))
 
 
-def _batch_ranges(cursor: Cursor, table: str) -> Iterator[str]:
+def _batch_ranges(cursor: Cursor, table: str) -> list[str]:
     ranges = cursor.execute(
         f"""SELECT min(batch), max(batch) FROM (
                 SELECT batch, sum(count(*)) OVER (ORDER BY batch) // {ROWS_AT_ONCE} AS share
                 FROM {table} GROUP BY batch
             ) GROUP BY share ORDER BY share"""
     ).fetchall()
-    return (f"batch BETWEEN {first} AND {last}" for first, last in ranges)
+    return [f"batch BETWEEN {first} AND {last}" for first, last in ranges]
