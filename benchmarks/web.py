@@ -46,7 +46,7 @@ def measure(page, data, attempts):
         bare = min(scan(store) for _ in range(RUNS))
         print(f"{attempts:,} attempts; a bare scan takes {bare:.3f} s. Medians of {RUNS} loads:")
         print(f"  {'view':10}{'fresh':>8}{'x scan':>8}{'server CPU':>12}{'reloaded':>10}")
-        for view in ("overview", "frontier", "compare", "spend", "attempts", "attempt"):
+        for view in ("overview", "frontier", "compare", "spend", "savings", "attempts", "attempt"):
             address, runs = f"http://{server.http}/#view={view}&id={one}", []
             for _ in range(RUNS):
                 (held,) = store.query("SELECT count(*) AS n FROM attempts")["n"].to_pylist()

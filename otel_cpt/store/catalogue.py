@@ -36,6 +36,16 @@ class Slice(Stratum):
         return " AND ".join([condition, *wanted]), [*params, *wanted.values()]
 
 
+@dataclass(frozen=True)
+class OneAttempt(Selection):
+    """For the views `attempts` and `costs`."""
+
+    attempt_id: int = 0
+
+    def where(self, time: str = "started_at") -> tuple[str, list[object]]:
+        return "attempt_id = ?::UBIGINT", [str(self.attempt_id)]
+
+
 def configs_seen(ledger: Ledger, selection: Selection) -> list[Row]:
     """By task type and environment, then in order of first appearance."""
     where, params = selection.where()

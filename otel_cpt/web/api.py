@@ -10,11 +10,13 @@ from otel_cpt.alerting.alert import Alert
 from otel_cpt.errors import InputError, UsageError
 from otel_cpt.reports import compare as comparing
 from otel_cpt.reports import distribution as distributions
+from otel_cpt.reports.anatomy import anatomies
 from otel_cpt.reports.attempt_calls import attempt_calls, dearest_attempts, find_attempts
 from otel_cpt.reports.breakdown import breakdowns
 from otel_cpt.reports.doctor import diagnose
 from otel_cpt.reports.groups import Document
 from otel_cpt.reports.report import Request, groups, interval_method, prices
+from otel_cpt.reports.tool_output import context_use
 from otel_cpt.store import Selection
 from otel_cpt.store.alerts import strata
 from otel_cpt.store.catalogue import Slice, configs_seen
@@ -104,6 +106,12 @@ def spend(question: Question) -> Document:
     return vars(breakdowns(question.views, question.stratum()))
 
 
+def savings(question: Question) -> Document:
+    chosen = replace(question.stratum(), config=question.needed("config"))
+    found = anatomies(question.views, chosen, context_use(question.views, chosen))
+    return {"groups": [asdict(anatomy) for anatomy in found]}
+
+
 def distribution(question: Question) -> Document:
     return distributions.distribution(question.views, question.stratum())
 
@@ -145,6 +153,7 @@ DOCUMENTS: dict[str, tuple[Callable[[Question], Document], tuple[str, ...]]] = {
     "frontier": (frontier, _STRATUM),
     "compare": (compare, (*_STRATUM, "baseline", "candidate")),
     "spend": (spend, _CONFIG),
+    "savings": (savings, _CONFIG),
     "distribution": (distribution, _CONFIG),
     "attempts": (attempts, (*_CONFIG, "task", "outcome", "min_cost", "max_cost", "limit")),
     "attempt": (attempt, ("id",)),

@@ -1,14 +1,18 @@
 """The page as one file, holding the answers that it would ask a server for."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import permutations, zip_longest
+
+import pyarrow as pa
 
 from otel_cpt.cli.blocks import Block
 from otel_cpt.cli.output import to_json
 from otel_cpt.reports.groups import Document
 from otel_cpt.reports.report import Request
+from otel_cpt.store import Selection
+from otel_cpt.store.catalogue import OneAttempt
 from otel_cpt.store.views import Views
 from otel_cpt.web.api import answer
 from otel_cpt.web.page import page
@@ -20,6 +24,16 @@ MAX_CONFIGS = 4
 MAX_ATTEMPTS = 40
 """Attempts that are shown call by call."""
 _MOVERS = 5
+
+
+@dataclass(frozen=True)
+class _ViewsOf(Views):
+    """For queries that read only these rows, so that the rest of the ledger is not repriced for each."""
+
+    only: Selection | None = None
+
+    def query(self, sql: str, params: Sequence[object] = (), within: Selection | None = None) -> pa.Table:
+        return super().query(sql, params, self.only)
 
 
 @dataclass
@@ -46,7 +60,8 @@ def render(views: Views, request: Request, now: datetime, report: Iterable[Block
     # The dearest of every list comes before the second of any.
     ids = dict.fromkeys(row["id"] for rank in zip_longest(*lists) for row in rank if row)
     for attempt in list(ids)[:MAX_ATTEMPTS]:
-        answers.keep("attempt", id=attempt)
+        own = _ViewsOf(views.ledger, views.repricing, OneAttempt(attempt_id=int(attempt, 16)))
+        replace(answers, views=own).keep("attempt", id=attempt)
     within = request.selection
     file = {
         "since": within.since,
@@ -73,6 +88,8 @@ def _keep_stratum(answers: _Answers, stratum: Document) -> list[Sequence[Documen
         answers.keep("spend", **chosen)
         answers.keep("distribution", **chosen)
         lists.append(answers.keep("attempts", **chosen)["attempts"])
+    for config in configs:
+        answers.keep("savings", **labels, config=config)
     movers: list[Document] = []
     for baseline, candidate in permutations(configs, 2):
         (group,) = answers.keep("compare", **labels, baseline=baseline, candidate=candidate)["groups"]

@@ -60,6 +60,7 @@ def test_spend_and_attempts_are_those_of_explain(site):
     printed = command(site, "explain", *IN_PROD, "--where", "config=v2")
     spend = api(site, "spend", **SUPPORT, config="v2")
     assert (spend["total"], spend["tables"]["stage"]) == (printed["total"], printed["tables"]["stage"])
+    assert api(site, "savings", **SUPPORT, config="v2")["groups"] == printed["groups"]
     listed = api(site, "attempts", **SUPPORT, config="v2", limit=5)
     assert listed == {"attempts": printed["dearest_attempts"], "more": True}
     first = listed["attempts"][0]
@@ -170,7 +171,7 @@ def test_an_answer_is_never_older_than_an_acknowledged_span(empty):
 
 def test_every_document_answers_on_an_empty_store(empty):
     statuses = {name: get(empty, name).status for name in DOCUMENTS}
-    assert statuses == dict.fromkeys(DOCUMENTS, 200) | {"compare": 400, "attempt": 400}
+    assert statuses == dict.fromkeys(DOCUMENTS, 200) | {"compare": 400, "savings": 400, "attempt": 400}
 
 
 @pytest.mark.parametrize(

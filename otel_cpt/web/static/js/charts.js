@@ -62,7 +62,7 @@ export function verticalMarks(marks) {
       if (!(x >= area.left - 1 && x <= area.right + 1)) continue;
       if (mark.until)
         shade(ctx, mark.colour, area, x, Math.min(scales.x.getPixelForValue(mark.until), area.right));
-      stroke(ctx, mark.colour, [3, 3], [x, area.top], [x, area.bottom]);
+      stroke(ctx, { strokeStyle: mark.colour, dashes: [3, 3] }, [x, area.top], [x, area.bottom]);
       labels(mark.label, mark.colour, x, [area.top + 8, area.top + 26]);
     }
   }
@@ -76,9 +76,10 @@ function shade(ctx, colour, area, left, right) {
   ctx.restore();
 }
 
-export function stroke(ctx, colour, dashes, from, to) {
+/** `style` is that of a canvas, with any `dashes`. */
+export function stroke(ctx, { dashes = [], ...style }, from, to) {
   ctx.save();
-  Object.assign(ctx, { strokeStyle: colour, lineWidth: 1.5 });
+  Object.assign(ctx, { lineWidth: 1.5, ...style });
   ctx.setLineDash(dashes);
   ctx.beginPath();
   ctx.moveTo(...from);
@@ -87,27 +88,27 @@ export function stroke(ctx, colour, dashes, from, to) {
   ctx.restore();
 }
 
-/** Writes each label beside `x`, at the first of `heights` where it covers no other; else not at all. */
-export function labeller(ctx, area) {
-  const taken = [];
+/** Writes each label beside `x`, at one of `heights`, wherever it covers no other and none of `dots`. */
+export function labeller(ctx, area, dots = []) {
+  const taken = dots.map(({ x, y }) => ({ left: x - 3, right: x + 3, y }));
+  const overlap = (a, b) => Math.abs(a.y - b.y) < 14 && a.left < b.right + 4 && b.left < a.right + 4;
+  const free = (box) =>
+    box.left >= area.left && box.right <= area.right && !taken.some((other) => overlap(box, other));
+  const font = `600 12px ${Chart.defaults.font.family}`;
   return (label, colour, x, heights) => {
-    const text = printable(label.length > 40 ? `${label.slice(0, 39)}…` : label);
+    const text = printable(label.length > 38 ? `${label.slice(0, 24)}…${label.slice(-13)}` : label);
     ctx.save();
-    Object.assign(ctx, {
-      font: `600 12px ${Chart.defaults.font.family}`,
-      textBaseline: "middle",
-      lineJoin: "round",
-    });
+    Object.assign(ctx, { font, textBaseline: "middle", lineJoin: "round" });
     Object.assign(ctx, { fillStyle: colour, strokeStyle: themed("card"), lineWidth: 4 });
     const { width } = ctx.measureText(text);
-    const left = x + 8 + width > area.right ? Math.max(area.left, x - 8 - width) : x + 8;
-    const covers = (y) => (box) =>
-      Math.abs(box.y - y) < 15 && box.left < left + width + 6 && left < box.right + 6;
-    const y = heights.find((height) => !taken.some(covers(height)));
-    if (y !== undefined) {
-      taken.push({ left, right: left + width, y });
-      ctx.strokeText(text, left, y);
-      ctx.fillText(text, left, y);
+    const places = heights.flatMap((y) =>
+      [x + 8, x - 8 - width].map((left) => ({ left, right: left + width, y })),
+    );
+    const place = places.find(free);
+    if (place) {
+      taken.push(place);
+      ctx.strokeText(text, place.left, place.y);
+      ctx.fillText(text, place.left, place.y);
     }
     ctx.restore();
   };

@@ -13,6 +13,7 @@ import { compareView, sideControls } from "./views/compare.js";
 import { frontierView } from "./views/frontier.js";
 import { overviewView } from "./views/overview.js";
 import { reportView } from "./views/report.js";
+import { savingsControls, savingsView } from "./views/savings.js";
 import { spendView } from "./views/spend.js";
 import { welcomeView } from "./views/welcome.js";
 import { withCode } from "./widgets.js";
@@ -34,6 +35,7 @@ const VIEWS = [
     controls: sideControls,
   },
   { name: "spend", tab: "Spend", title: "Where the money went", draw: spendView, controls: configChoice },
+  { name: "savings", tab: "Savings", title: "What to change", draw: savingsView, controls: savingsControls },
   {
     name: "attempts",
     tab: "Attempts",
@@ -121,6 +123,7 @@ function tab(view, current) {
 
 function welcome() {
   fill(main, welcomeView());
+  fill(document.querySelector("footer"));
   if (!file) listen();
 }
 
@@ -158,6 +161,7 @@ function provenance({ now, prices, interval }) {
       "p",
       `Intervals are 95%: ${interval.method} for CPT, the delta method in charts over time, Wilson for rates.`,
     ),
+    prices.repriced && el("p", "Alerts and doctor keep to the prices pinned in the store."),
     prices.stale && el("p", withCode(prices.stale)),
     file?.strata_left_out > 0 &&
       el("p", `${file.strata_left_out} smaller task types have no charts; they are under Report.`),

@@ -143,9 +143,9 @@ function callsCard({ calls, calls_left_out: leftOut }) {
   ];
   const columns = [
     ["Call", what],
+    ["Cost", (call) => [dollars(call.cost), detail(costRemark(call))]],
     ["Input", (call) => [whole(call.processed_input), detail(growthOf(call))]],
     ["Tokens × rate per million", charges],
-    ["Cost", (call) => [dollars(call.cost), detail(costRemark(call))]],
   ];
   const body = calls.length
     ? shortened(calls, 100, (some) => table("Calls", columns, some))

@@ -2,6 +2,7 @@
 
 import { el } from "../dom.js";
 import { dollars, when } from "../format.js";
+import { file } from "../source.js";
 import { badge, card, link, shortened, withCode } from "../widgets.js";
 import { attemptAddress } from "./attempt.js";
 
@@ -88,7 +89,7 @@ export function doctorCard({ findings }) {
     : el("p.muted", "Nothing to fix in the telemetry of this period.");
   return card(
     "What doctor found",
-    { about: "Gaps in the telemetry of all task types, by the dollars at stake." },
+    { about: `Gaps in the telemetry${file ? "" : " of all task types"}, by the dollars at stake.` },
     body,
   );
 }

@@ -33,7 +33,7 @@ export function frontierView(scope) {
       card(
         "Configs, cheapest first",
         { about },
-        shortened(configs, 25, (some) => frontierTable(scope, some, configs[0].config)),
+        shortened(configs, 25, (some) => frontierTable(scope, some)),
       ),
     ];
   });
@@ -97,33 +97,31 @@ function intervalsAndNames(points, colours) {
   function beforeDatasetsDraw({ ctx, scales }) {
     const pixel = (cpt, rate) => [scales.x.getPixelForValue(cpt), scales.y.getPixelForValue(rate)];
     points.forEach((point, index) => {
-      const colour = faded(colours[index], 0.6);
-      if (point.cpt_ci) stroke(ctx, colour, [], ...point.cpt_ci.map((cpt) => pixel(cpt, point.success_rate)));
-      stroke(ctx, colour, [], ...point.success_rate_ci.map((rate) => pixel(point.cpt, rate)));
+      const style = { strokeStyle: faded(colours[index], 0.6) };
+      if (point.cpt_ci) stroke(ctx, style, ...point.cpt_ci.map((cpt) => pixel(cpt, point.success_rate)));
+      stroke(ctx, style, ...point.success_rate_ci.map((rate) => pixel(point.cpt, rate)));
     });
   }
   function afterDatasetsDraw(drawn) {
-    const labels = labeller(drawn.ctx, drawn.chartArea);
-    drawn.getDatasetMeta(0).data.forEach(({ x, y }, index) => {
-      labels(
-        points[index].config,
-        themed("text"),
-        x,
-        [y - 15, y + 16].filter((height) => height > 6),
-      );
-    });
+    const dots = drawn.getDatasetMeta(0).data.map(({ x, y }, index) => ({ x, y, point: points[index] }));
+    const labels = labeller(drawn.ctx, drawn.chartArea, dots);
+    // Where there is no room for every name, those on the frontier come first.
+    for (const { x, y, point } of dots.sort((a, b) => b.point.on_frontier - a.point.on_frontier)) {
+      labels(point.config, themed("text"), x, y > 22 ? [y - 15, y + 16] : [y + 16]);
+    }
   }
   return { id: "intervalsAndNames", beforeDatasetsDraw, afterDatasetsDraw };
 }
 
-function frontierTable(scope, points, cheapest) {
+function frontierTable(scope, points) {
   const standing = (point) => {
     if (point.on_frontier) return badge("on the frontier", "good");
     return point.dominated_by == null ? "no CPT" : `beaten by ${point.dominated_by}`;
   };
   const comparison = (point) => {
-    const baseline = point.dominated_by ?? cheapest;
-    const address = baseline !== point.config && scope.to("compare", { baseline, candidate: point.config });
+    const nextCheaper = points.slice(0, points.indexOf(point)).findLast((other) => other.on_frontier);
+    const baseline = point.dominated_by ?? nextCheaper?.config;
+    const address = baseline != null && scope.to("compare", { baseline, candidate: point.config });
     return address ? link(`with ${baseline}`, address) : UNKNOWN;
   };
   const columns = [

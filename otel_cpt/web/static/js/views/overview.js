@@ -37,15 +37,21 @@ export function nothingInPeriod() {
   return notice("No attempts match", "Choose a longer period, or another config.");
 }
 
+function byAge(scope, groups) {
+  const places = new Map(scope.configs.map((config, place) => [config, place]));
+  return [...groups].sort((a, b) => places.get(a.config) - places.get(b.config));
+}
+
+/** Of the newest configs that are still active, or failing those, of the newest. */
 function headlines(scope, groups, alerts) {
   if (!groups.length) return nothingInPeriod();
-  const byAge = (a, b) => scope.configs.indexOf(a.config) - scope.configs.indexOf(b.config);
-  const byActivity = (a, b) =>
-    scope.featured.includes(a.config) - scope.featured.includes(b.config) || byAge(a, b);
-  const newest = [...groups].sort(byActivity).slice(-HEADLINES).sort(byAge);
+  const active = (group) => scope.featured.includes(group.config);
+  const newest = byAge(scope, groups)
+    .sort((a, b) => active(a) - active(b))
+    .slice(-HEADLINES);
   return el(
     "div.columns",
-    newest.map((group) => headline(scope, group, alerts)),
+    byAge(scope, newest).map((group) => headline(scope, group, alerts)),
   );
 }
 
@@ -102,8 +108,8 @@ function configsCard(scope, groups) {
     ["Judge spend", judgeSpend],
   ];
   return card(
-    "All configs",
+    "All configs, newest first",
     {},
-    shortened(groups, 25, (some) => table("All configs", columns, some)),
+    shortened(byAge(scope, groups).reverse(), 25, (some) => table("All configs", columns, some)),
   );
 }

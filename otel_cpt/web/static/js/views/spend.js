@@ -38,8 +38,8 @@ function unknownCalls(part) {
 function totalCard(spend) {
   const [dearest] = spend.tables.stage;
   const figures = [
-    ["Spend", atLeast(spend.total, unknownCalls(spend)), "agent, judge and simulator"],
-    ["Model calls", whole(spend.calls)],
+    ["Known spend", atLeast(spend.total, unknownCalls(spend)), "agent, judge and simulator"],
+    ["Model calls", whole(spend.calls || null)],
     dearest.stage != null && ["Dearest stage", dearest.stage, `${percent(dearest.share)} of spend`],
   ];
   const gaps = [

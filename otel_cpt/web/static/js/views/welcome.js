@@ -10,7 +10,7 @@ export function welcomeView() {
   const lines = [
     `import otel_cpt; otel_cpt.setup(${endpoint})`,
     'with otel_cpt.task("ticket-1", type="support") as t:',
-    "    t.verify(True)  # Run your agent here, and say whether it solved the task.",
+    "    t.verify(True)  # Run your agent here. Did it solve the task?",
   ];
   const steps = el(
     "section.card.welcome",
