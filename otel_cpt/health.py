@@ -3,6 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+DERIVATION = "derivation"
+"""Among the failing jobs while some telemetry is set aside because it could not be derived."""
+
 
 @dataclass
 class Health:
@@ -18,7 +21,5 @@ class Health:
     """The scheduled jobs whose last run failed."""
     storage_error: str | None = None
     """Why writes fail now; None while they work."""
-    underived: int = 0
-    """Acknowledged batches on which derivation failed. They are kept, and missing from every figure."""
     logged_at: dict[str, float] = field(default_factory=dict)
     """When each kind of refusal was last logged."""

@@ -9,6 +9,7 @@ from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 
 from otel_cpt import observations as obs
 from otel_cpt.errors import InputError
+from otel_cpt.receiver import limits
 from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES, AllowList, Keep, countable_name, without_addresses
 from otel_cpt.receiver.wire import message_class
 
@@ -34,6 +35,7 @@ def read_context(allowed: AllowList, resource: bytes, scope: bytes) -> Context:
 def _read(allowed: AllowList, resource: bytes, scope: bytes) -> Context:
     try:
         encoded = message_class("Resource").FromString(resource).attributes
+        limits.RESOURCE_ATTRIBUTES.check(len(encoded))
         pairs = list(map(message_class("Attribute").FromString, encoded))
         library = InstrumentationScope.FromString(scope)
     except DecodeError as error:

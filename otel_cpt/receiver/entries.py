@@ -1,6 +1,5 @@
 """The attributes of many records. Most repeat, so each distinct one is read once."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from otel_cpt.arrays import Array, Hashes, Mask, hash_texts, mix, rows_of, sum_by, unnest, values_of
 from otel_cpt.observations import INVALID
 from otel_cpt.processor.reading import matches
+from otel_cpt.receiver import limits
 from otel_cpt.receiver.wire import parse_attributes
 
 _NUMBER = r"^\s*\+?(?P<digits>\d+\.?\d*(?:[eE][+-]?\d{1,3})?|\.\d+)\s*$"
@@ -39,6 +39,7 @@ class Entries:
         distinct = sent.dictionary_encode()
         names, values = parse_attributes(distinct.dictionary)
         keys = names.dictionary_encode()
+        limits.NAMES.check(len(keys.dictionary))
         return cls(
             count=len(attributes),
             rows=rows_of(offsets),
@@ -57,7 +58,7 @@ class Entries:
         found[self.rows[attributes[self.of]]] = True
         return found
 
-    def matching(self, name: str, patterns: Sequence[str]) -> Mask:
+    def matching(self, name: str, patterns: tuple[str, ...]) -> Mask:
         """The attributes with this key whose value matches a pattern."""
         found = self.with_keys(name)
         texts = self.texts(np.flatnonzero(found)).to_pylist()

@@ -6,16 +6,40 @@ is counted before it is parsed, and only when its bytes leave room for too much.
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
+from otel_cpt import attributes as cpt
 from otel_cpt.errors import TooLargeError
 from otel_cpt.receiver.wire import Signal
 
-MAX_RECORDS = 500_000
-"""Resources, scopes, and spans, log records or metrics."""
-MAX_ITEMS = 4_000_000
-"""Those, with their attributes, events and data points."""
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    what: str
+    fix: str = "send smaller batches"
+
+    def check(self, count: int) -> None:
+        if count > self.most:
+            raise TooLargeError(f"over {self.most:,} {self.what}; {self.fix}")
+
+
+_FEWER = "send fewer"
+RECORDS = Limit(500_000, "records, scopes and resources in one request")
+ITEMS = Limit(4_000_000, "records, attributes, events and data points in one request")
+SOURCE_BYTES = Limit(2**26, "bytes of resources, counted once for each scope, in one batch")
+SOURCES = Limit(100_000, "distinct resources and scopes in one batch")
+NAMES = Limit(100_000, "distinct attribute names in one batch")
+DIMENSIONS = Limit(500, f"{cpt.DIM_PREFIX}* names in one batch", "ids belong in the value")
+SHAPES = Limit(
+    20_000,
+    "combinations of labels in one batch",
+    f"ids belong in {cpt.TASK_ID}, {cpt.RUN_ID} or {cpt.DIM_PREFIX}*, not in a type, config or stage",
+)
+RESOURCE_ATTRIBUTES = Limit(1000, "attributes on one resource", _FEWER)
+KEPT_VALUES = Limit(1000, "labels or counts on one record", _FEWER)
 
 Nesting = Mapping[int, "Nesting"]
 """The tags of a message's repeated fields, each with those of its own."""
@@ -26,7 +50,8 @@ def _tag(field: int) -> int:
 
 
 def _request(record: Nesting) -> Nesting:
-    return {_tag(1): {_tag(2): {_tag(2): record}}}
+    resource: Nesting = {_tag(1): {_tag(1): {}}} if record else {}
+    return {_tag(1): {**resource, _tag(2): {_tag(2): record}}}
 
 
 _NESTING: dict[Signal, Nesting] = {
@@ -46,24 +71,18 @@ def check(signal: Signal, body: bytes, *, json: bool) -> None:
 
 
 def _check_protobuf(signal: Signal, body: bytes) -> None:
-    for nesting, limit in ((_request({}), MAX_RECORDS), (_NESTING[signal], MAX_ITEMS)):
-        if len(body) > 2 * limit and _tag_bytes(body, nesting) > limit:
+    for nesting, limit in ((_request({}), RECORDS), (_NESTING[signal], ITEMS)):
+        if len(body) > 2 * limit.most and _tag_bytes(body, nesting) > limit.most:
             try:
-                check_count(limit - _left(body, 0, len(body), nesting, limit), limit)
+                limit.check(limit.most - _left(body, 0, len(body), nesting, limit.most))
             except LookupError:
                 return  # It is damaged, which the parser will say.
 
 
 def _check_json(body: bytes) -> None:
-    if len(body) > 2 * MAX_ITEMS and body.count(b"{") + body.count(b"[") > MAX_ITEMS:
+    if len(body) > 2 * ITEMS.most and body.count(b"{") + body.count(b"[") > ITEMS.most:
         structure = _JSON_STRING.sub(b"", body)
-        check_count(structure.count(b"{") + structure.count(b"["), MAX_ITEMS)
-
-
-def check_count(count: int, limit: int) -> None:
-    if count > limit:
-        what = "records" if limit == MAX_RECORDS else "attributes, events and data points"
-        raise TooLargeError(f"the request holds over {limit:,} {what}; send smaller batches")
+        ITEMS.check(structure.count(b"{") + structure.count(b"["))
 
 
 def _tag_bytes(body: bytes, nesting: Nesting) -> int:

@@ -4,118 +4,163 @@ Also read: base64 ids and enum names, as generic protobuf printers write them, a
 """
 
 import binascii
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
-from typing import Any
+import re
+from collections.abc import Iterable, Sequence
 
+import msgspec
 import pyarrow as pa
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
-from pydantic_core import from_json, to_json
 
 from otel_cpt.errors import InputError
-from otel_cpt.receiver.wire import Signal, message_class, parse_protobuf, request_field
+from otel_cpt.receiver import json_messages as otlp
+from otel_cpt.receiver import limits
+from otel_cpt.receiver.wire import Signal, message_class, request_field
 
-Json = dict[str, Any]
+Row = tuple[object, ...]
+"""A message's fields, in the order in which `wire` declares them."""
 
-_SCALARS: dict[str, Callable[[Any], object]] = {
-    "stringValue": str.encode,
-    "boolValue": lambda value: value,
-    "intValue": int,
-    "doubleValue": float,
-}
+_DECODER = msgspec.json.Decoder(otlp.Request, strict=False)
 _ENUMS = {"STATUS_CODE_ERROR": 2, "AGGREGATION_TEMPORALITY_DELTA": 1, "AGGREGATION_TEMPORALITY_CUMULATIVE": 2}
-_LEVELS: dict[Signal, tuple[tuple[str, ...], tuple[str, ...], str]] = {
-    "traces": (("resourceSpans", "batches"), ("scopeSpans", "instrumentationLibrarySpans"), "spans"),
-    "metrics": (("resourceMetrics",), ("scopeMetrics",), "metrics"),
-    "logs": (("resourceLogs",), ("scopeLogs",), "logRecords"),
-}
+_SNAKE_CASE = re.compile(rb'\s*\{\s*"resource_(spans|metrics|logs)"')
+_ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
 def parse_json(signal: Signal, bodies: Sequence[bytes]) -> pa.Array:
-    return parse_documents(signal, [load_json(body) for body in bodies])
+    requests = [load_json(body) for body in bodies]
+    for request in requests:
+        sources = sources_in(request)[signal] or ()
+        scopes = [scoped for source in sources for scoped in _scopes(signal, source)]
+        records = sum(len(scoped.spans or scoped.log_records or scoped.metrics or ()) for scoped in scopes)
+        limits.RECORDS.check(len(sources) + len(scopes) + records)
+    return parse_requests(signal, requests)
 
 
-def load_json(body: bytes) -> Any:
+def load_json(body: bytes) -> otlp.Request:
+    if _SNAKE_CASE.match(body):
+        raise InputError("OTLP/JSON has lowerCamelCase keys, such as resourceSpans; these are snake_case")
     try:
-        return from_json(body)
-    except ValueError as error:
+        try:
+            return _DECODER.decode(body)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            # JavaScript cuts a long prompt between the halves of an emoji. That must not spoil its batch.
+            mended = _ESCAPE.sub(lambda found: found[1] or rb"\ufffd", body)
+            return _DECODER.decode(mended.decode(errors="replace"))
+    except msgspec.ValidationError as error:
+        raise InputError(f"not an OTLP request in JSON: {error}") from error
+    except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}") from error
 
 
-def signals_in(document: Any) -> list[Signal]:
-    keys = document.keys() if isinstance(document, dict) else ()
-    return [signal for signal, (names, _, _) in _LEVELS.items() if any(name in keys for name in names)]
+def sources_in(request: otlp.Request) -> dict[Signal, list[otlp.Sourced] | None]:
+    spans = request.batches if request.resource_spans is None else request.resource_spans
+    return {"traces": spans, "metrics": request.resource_metrics, "logs": request.resource_logs}
 
 
-def parse_documents(signal: Signal, documents: Iterable[Any]) -> pa.Array:
+def _scopes(signal: Signal, source: otlp.Sourced) -> list[otlp.Scoped]:
+    if signal == "traces":
+        return source.scope_spans or source.instrumentation_library_spans or []
+    return (source.scope_logs if signal == "logs" else source.scope_metrics) or []
+
+
+def parse_requests(signal: Signal, requests: Iterable[otlp.Request]) -> pa.Array:
+    rows = _Rows(signal)
     try:
-        requests = [_resources(signal, document) for document in documents]
-        return pa.array(requests, request_field(signal).type) if requests else parse_protobuf(signal, [])
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError, pa.ArrowException) as error:
-        # The libraries' own messages quote the value, which could be a prompt.
-        raise InputError(
-            f"not an OTLP {signal} request in JSON: a field has the wrong type or is out of range "
-            f"({type(error).__name__})"
-        ) from error
+        sent = [[rows.source(source) for source in sources_in(request)[signal] or ()] for request in requests]
+        return pa.array(sent, request_field(signal).type)
+    except (ValueError, OverflowError, RecursionError, pa.ArrowException) as error:
+        raise InputError(f"not an OTLP {signal} request in JSON: a number is out of range") from error
 
 
-def _resources(signal: Signal, document: Json) -> list[Json]:
-    (outer, *_), (inner, *_), items = levels = _LEVELS[signal]
-    if f"resource_{outer.removeprefix('resource').lower()}" in document:
-        raise InputError(f"OTLP/JSON has lowerCamelCase keys, such as {outer}; these are snake_case")
-    record = _RECORDS[signal]
-    return [
-        {
-            "resource": _resource(sent.get("resource") or {}),
-            inner: [
-                {
-                    "scope": _scope(scoped.get("scope") or scoped.get("instrumentationLibrary") or {}),
-                    items: [record(item) for item in _list(scoped, (items,))],
-                }
-                for scoped in _list(sent, levels[1])
-            ],
-        }
-        for sent in _list(document, levels[0])
-    ]
+class _Encoded(dict[otlp.Attribute, bytes]):
+    """Attributes as protobuf. Most repeat, so each distinct one is encoded once."""
+
+    _message = staticmethod(message_class("Attribute"))
+
+    def __missing__(self, attribute: otlp.Attribute) -> bytes:
+        message, value = self._message(), attribute.value or otlp.Value()
+        message.key = (attribute.key or "").encode()
+        if value.string_value is not None:
+            message.value.stringValue = value.string_value.encode()
+        elif value.int_value is not None:
+            message.value.intValue = value.int_value
+        elif value.double_value is not None:
+            message.value.doubleValue = value.double_value
+        elif value.bool_value is not None:
+            message.value.boolValue = value.bool_value
+        elif nested := value.array_value or value.kvlist_value:
+            # It only tells one record from another, so any encoding of it will do.
+            message.value.arrayValue = msgspec.json.encode(nested)
+        encoded = self[attribute] = bytes(message.SerializeToString())
+        return encoded
 
 
-def _list(holder: Json, names: tuple[str, ...]) -> list[Json]:
-    found: object = next((holder[name] for name in names if holder.get(name) is not None), [])
-    if not isinstance(found, list):
-        raise InputError(f"not an OTLP request in JSON: {names[0]} must be an array")
-    return found
+class _Rows:
+    def __init__(self, signal: Signal) -> None:
+        self._signal, self._encode = signal, _Encoded().__getitem__
 
+    def source(self, source: otlp.Sourced) -> Row:
+        attributes = self._attributes(source.resource or otlp.Attributed())
+        limits.RESOURCE_ATTRIBUTES.check(len(attributes))
+        resource = message_class("Resource")(attributes=attributes).SerializeToString()
+        return resource, [self._scoped(scoped) for scoped in _scopes(self._signal, source)]
 
-def _resource(sent: Json) -> bytes:
-    return bytes(message_class("Resource")(attributes=_attributes(sent)).SerializeToString())
+    def _scoped(self, scoped: otlp.Scoped) -> Row:
+        scope = scoped.scope or scoped.instrumentation_library or otlp.Scope()
+        encoded = InstrumentationScope(name=scope.name or "", version=scope.version or "").SerializeToString()
+        if self._signal == "traces":
+            return encoded, list(map(self._span, scoped.spans or ()))
+        if self._signal == "logs":
+            return encoded, list(map(self._log, scoped.log_records or ()))
+        return encoded, list(map(self._metric, scoped.metrics or ()))
 
+    def _attributes(self, holder: otlp.Attributed) -> list[bytes]:
+        return list(map(self._encode, holder.attributes or ()))
 
-def _scope(sent: Json) -> bytes:
-    return InstrumentationScope(
-        name=sent.get("name", ""), version=sent.get("version", "")
-    ).SerializeToString()
+    def _span(self, span: otlp.Span) -> Row:
+        return (
+            _id(span.trace_id),
+            _id(span.span_id),
+            span.trace_state or "",
+            _id(span.parent_span_id),
+            span.start_time_unix_nano or 0,
+            span.end_time_unix_nano or 0,
+            self._attributes(span),
+            span.dropped_attributes_count or 0,
+            [(event.time_unix_nano or 0, "", self._attributes(event)) for event in span.events]
+            if span.events
+            else (),
+            (_enum(span.status.code) if span.status else 0,),
+        )
 
+    def _log(self, record: otlp.LogRecord) -> Row:
+        return (
+            record.time_unix_nano or 0,
+            self._attributes(record),
+            _id(record.trace_id),
+            _id(record.span_id),
+            record.observed_time_unix_nano or 0,
+            record.event_name or "",
+        )
 
-def _attributes(holder: Json) -> list[bytes]:
-    encoded = []
-    for pair in holder.get("attributes") or ():
-        for kind, value in (pair.get("value") or {}).items():
-            if kind in _SCALARS and value is not None:
-                encode = _encode if kind != "stringValue" or len(value) < 128 else _encode.__wrapped__
-                encoded.append(encode(pair.get("key"), kind, value))
-            elif kind in ("arrayValue", "kvlistValue"):
-                # It only tells one record from another, so any encoding of it will do.
-                encoded.append(_encode.__wrapped__(pair.get("key"), kind, to_json(value)))
-    return encoded
+    def _metric(self, metric: otlp.Metric) -> Row:
+        kinds = (metric.sum, metric.histogram, metric.exponential_histogram)
+        return metric.name or "", *(self._series(series or otlp.Series()) for series in kinds)
 
-
-@lru_cache(maxsize=4096, typed=True)
-def _encode(key: str, kind: str, value: Any) -> bytes:
-    attribute = message_class("Attribute")()
-    attribute.key = (key or "").encode()
-    setattr(attribute.value, kind, _SCALARS.get(kind, bytes)(value))
-    encoded: bytes = attribute.SerializeToString()
-    return encoded
+    def _series(self, series: otlp.Series) -> Row:
+        points = [
+            {
+                "startTimeUnixNano": point.start_time_unix_nano or 0,
+                "timeUnixNano": point.time_unix_nano or 0,
+                "asInt": point.as_int,
+                "asDouble": point.as_double,
+                "count": point.count or 0,
+                "sum": point.sum,
+                "attributes": self._attributes(point),
+                "flags": point.flags or 0,
+            }
+            for point in series.data_points or ()
+        ]
+        return points, _enum(series.aggregation_temporality)
 
 
 def _id(text: str | None) -> bytes:
@@ -123,59 +168,12 @@ def _id(text: str | None) -> bytes:
     if not text:
         return b""
     try:
-        return binascii.a2b_base64(text) if text.endswith("=") else bytes.fromhex(text)
+        return binascii.a2b_base64(text) if text[-1] == "=" else bytes.fromhex(text)
     except ValueError:
         return b"?"
 
 
 def _enum(value: str | int | None) -> int:
-    return _ENUMS.get(value, int(value) if value.isdigit() else 0) if isinstance(value, str) else value or 0
-
-
-def _span(span: Json) -> tuple[object, ...]:
-    return (
-        _id(span.get("traceId")),
-        _id(span.get("spanId")),
-        span.get("traceState") or "",
-        _id(span.get("parentSpanId")),
-        int(span.get("startTimeUnixNano") or 0),
-        int(span.get("endTimeUnixNano") or 0),
-        _attributes(span),
-        int(span.get("droppedAttributesCount") or 0),
-        [(int(event.get("timeUnixNano") or 0), "", _attributes(event)) for event in span.get("events") or ()],
-        (_enum((span.get("status") or {}).get("code")),),
-    )
-
-
-def _log(record: Json) -> tuple[object, ...]:
-    return (
-        int(record.get("timeUnixNano") or 0),
-        _attributes(record),
-        _id(record.get("traceId")),
-        _id(record.get("spanId")),
-        int(record.get("observedTimeUnixNano") or 0),
-        record.get("eventName") or "",
-    )
-
-
-def _metric(metric: Json) -> Json:
-    found: Json = {"name": metric.get("name") or ""}
-    for kind in ("sum", "histogram", "exponentialHistogram"):
-        data = metric.get(kind) or {}
-        points = [_point(point) for point in data.get("dataPoints") or ()]
-        found[kind] = (points, _enum(data.get("aggregationTemporality")))
-    return found
-
-
-def _point(point: Json) -> Json:
-    found: Json = {
-        name: int(point.get(name) or 0) for name in ("startTimeUnixNano", "timeUnixNano", "count", "flags")
-    }
-    for name, number in (("asInt", int), ("asDouble", float), ("sum", float)):
-        if point.get(name) is not None:
-            found[name] = number(point[name])
-    found["attributes"] = _attributes(point)
-    return found
-
-
-_RECORDS: dict[Signal, Callable[[Json], object]] = {"traces": _span, "metrics": _metric, "logs": _log}
+    if isinstance(value, str):
+        return int(value) if value in ("1", "2") else _ENUMS.get(value, 0)
+    return value or 0

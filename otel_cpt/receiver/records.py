@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from otel_cpt.arrays import Array, Hashes, Mask, bytes_of, rows_of, unnest
+from otel_cpt.receiver import limits
 from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES, AllowList
 from otel_cpt.receiver.contexts import Context, read_context
 from otel_cpt.receiver.pivot import Pivot
@@ -35,6 +36,8 @@ class Records:
         pairs = zip((sent[index] for index in resource_of.tolist()), scopes.field(0).to_pylist(), strict=True)
         places: dict[tuple[bytes, bytes], int] = {}
         place_of = np.array([places.setdefault(pair, len(places)) for pair in pairs], np.intp)
+        limits.SOURCES.check(len(places))
+        limits.SOURCE_BYTES.check(sum(len(resource) for resource, _ in places))
         self.contexts: list[Context] = [read_context(allowed, *pair) for pair in places]
         self.context_of: Array = place_of[scope_of]
         self.request_of: Array = rows_of(by_request)[resource_of][scope_of]

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt.arrays import Array, Hashes, Mask, bytes_of, offsets_of, sum_runs
+from otel_cpt.attributes import DIM_PREFIX
 from otel_cpt.observations import Kind, Shape
+from otel_cpt.receiver import limits
 from otel_cpt.receiver.allowlist import without_addresses
 from otel_cpt.receiver.contexts import Context
 
@@ -67,7 +69,11 @@ class Shaping:
             first.joined(*more) if more or (first.rows[1:] < first.rows[:-1]).any() else first
             for first, *more in pieces
         ]
-        self._offsets = [offsets_of(np.bincount(kept.rows, minlength=count)) for kept in self._kept]
+        sizes = [np.bincount(kept.rows, minlength=count) for kept in self._kept]
+        limits.KEPT_VALUES.check(max(size.max(initial=0) for size in sizes))
+        if len(names := self._kept[TEXT].names) > limits.DIMENSIONS.most:
+            limits.DIMENSIONS.check(sum(DIM_PREFIX in name for name in set(names)))
+        self._offsets = list(map(offsets_of, sizes))
 
     def lists(self) -> tuple[pa.Array, pa.Array]:
         """Each record's texts and numbers."""
@@ -92,6 +98,7 @@ class Shaping:
             keys += sum_runs(kept.hashes(storage) * (2 * places + 1), offsets)
         rows = np.flatnonzero(wanted)
         distinct, first, group = np.unique(keys[rows], return_index=True, return_inverse=True)
+        limits.SHAPES.check(len(distinct))
         if len(_shapes) > _MAX_REMEMBERED_SHAPES:
             _shapes.clear()
         shapes = [

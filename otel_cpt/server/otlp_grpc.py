@@ -52,8 +52,7 @@ class _Turns:
             except asyncio.CancelledError:
                 reading.cancel()
                 raise
-        body: bytes = await reading
-        if body is grpc.aio.EOF:
+        if not isinstance(body := await reading, bytes):
             raise InputError("the call has no request")
         room.grow(len(body))
         return body

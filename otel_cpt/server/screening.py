@@ -10,10 +10,11 @@ import numpy as np
 from otel_cpt import attributes as cpt
 from otel_cpt.arrays import Mask, contains, values_of
 from otel_cpt.observations import RESOURCE, Observations, Shape
+from otel_cpt.receiver import limits
 from otel_cpt.receiver.records import Receipt
 from otel_cpt.store import horizon
 
-SHAPES_A_DAY = 20_000
+SHAPES_A_DAY = limits.SHAPES.most
 DIMENSIONS_A_DAY = 100
 ALL_SERVICES = 5
 """All services together may use this many times what one may."""
