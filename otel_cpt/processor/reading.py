@@ -64,8 +64,13 @@ class Reading:
         return any(name in COUNTS or name == "cost" for name in self.numbers)
 
 
-def matches(value: str, patterns: Iterable[str]) -> bool:
+def matches(value: str, patterns: Keys) -> bool:
     """Shell patterns, in any letter case. A leading `!` negates one."""
+    return (_matches if len(value) <= 256 else _matches.__wrapped__)(value, patterns)
+
+
+@lru_cache(maxsize=20_000)
+def _matches(value: str, patterns: Keys) -> bool:
     return any(
         fnmatchcase(value.lower(), pattern.removeprefix("!").lower()) != pattern.startswith("!")
         for pattern in patterns

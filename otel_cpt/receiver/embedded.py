@@ -1,8 +1,9 @@
 """Counts that a library sends only inside a JSON or Python-repr string, beside the completion."""
 
+import bisect
+import itertools
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -25,23 +26,48 @@ def embedded_values(
     """Each embedded key that was found: its records, their places among its values, and those values."""
     for attribute in sorted(allowed.embedded.keys() & set(entries.names)):
         holders = np.flatnonzero(entries.with_keys(attribute)[entries.of])
-        tails: dict[str, tuple[Array, list[bytes]]] = {}
+        tails: dict[str, _Tails] = {}
         for dialect, key, keep in allowed.embedded[attribute]:
             if dialect.name not in tails:
-                at = holders[_in_dialect(dialect, entries, contexts, context_of)[entries.rows[holders]]]
-                tails[dialect.name] = entries.rows[at], _tails(entries, at) if len(at) else []
-            rows, texts = tails[dialect.name]
-            found = _find(texts, key, keep == Keep.NUMBER)
-            if values := {value: place for place, value in enumerate(set(found) - {b""})}:
-                of = np.array([values.get(value, -1) for value in found])
-                yield key, keep, rows[of >= 0], of[of >= 0], list(values)
+                fitting = _in_dialect(dialect, entries, contexts, context_of)
+                tails[dialect.name] = _Tails(entries, holders[fitting[entries.rows[holders]]])
+            if found := tails[dialect.name].find(key.split("#")[1].split("."), numeric=keep == Keep.NUMBER):
+                places: dict[bytes, int] = {}
+                of = [places.setdefault(value, len(places)) for value in found.values()]
+                yield key, keep, np.array(list(found)), np.array(of), list(places)
 
 
-def _tails(entries: Entries, at: Array) -> list[bytes]:
-    tails: list[bytes] = pc.binary_slice(
-        entries.texts(entries.of[at]).fill_null(b""), -_TAIL_BYTES
-    ).to_pylist()
-    return tails
+class _Tails:
+    """The ends of one attribute's texts. Quotes inside a JSON string are escaped, so a completion
+    cannot imitate a name."""
+
+    def __init__(self, entries: Entries, at: Array) -> None:
+        texts = (
+            pc.binary_slice(entries.texts(entries.of[at]).fill_null(b""), -_TAIL_BYTES) if len(at) else None
+        )
+        self._by_quote: dict[str, dict[int, bytes]] = {}
+        for row, text in zip(entries.rows[at].tolist(), texts.to_pylist() if texts else (), strict=True):
+            self._by_quote.setdefault("'" if text[:2] == b"{'" else '"', {})[row] = text
+        self._sections: dict[str, tuple[bytes, list[int]]] = {}
+
+    def find(self, path: list[str], *, numeric: bool) -> dict[int, bytes]:
+        """By record, the first value of the path's last name after the last use of its first."""
+        found: dict[int, bytes] = {}
+        for quote, texts in self._by_quote.items():
+            joined, ends = self._after(f"{quote}{path[0]}{quote}", texts.values())
+            value = r"(\d{1,15})\b" if numeric else rf"{quote}([\w.\-]{{1,32}}){quote}"
+            rows = list(texts)
+            for match in re.finditer(f"{quote}{re.escape(path[-1])}{quote}: ?{value}".encode(), joined):
+                found.setdefault(rows[bisect.bisect(ends, match.start())], match[1])
+        return found
+
+    def _after(self, name: str, texts: Iterable[bytes]) -> tuple[bytes, list[int]]:
+        """Each text from its last use of the name on, joined so that one search covers them all."""
+        if name not in self._sections:
+            encoded = name.encode()
+            sections = [text[at:] + b"\0" if (at := text.rfind(encoded)) >= 0 else b"" for text in texts]
+            self._sections[name] = b"".join(sections), list(itertools.accumulate(map(len, sections)))
+        return self._sections[name]
 
 
 def _in_dialect(dialect: Dialect, entries: Entries, contexts: Sequence[Context], context_of: Array) -> Mask:
@@ -54,22 +80,3 @@ def _in_dialect(dialect: Dialect, entries: Entries, contexts: Sequence[Context],
             continue
         fitting &= entries.records_with(entries.matching(key, patterns))
     return fitting
-
-
-def _find(texts: list[bytes], key: str, numeric: bool) -> list[bytes]:
-    """In each text, the value after the last use of the first name on the key's path; else b""."""
-    values = []
-    in_json, in_repr = _path(key, numeric, '"'), _path(key, numeric, "'")
-    for text in texts:
-        # Quotes inside a JSON string are escaped, so a completion cannot imitate a name.
-        first, rest = in_repr if text.startswith(b"{'") else in_json
-        found = rest.search(text, at) if (at := text.rfind(first)) >= 0 else None
-        values.append(found[1] if found else b"")
-    return values
-
-
-@cache
-def _path(key: str, numeric: bool, quote: str) -> tuple[bytes, re.Pattern[bytes]]:
-    names = [f"{quote}{name}{quote}" for name in key.split("#")[1].split(".")]
-    value = r"(\d{1,15})\b" if numeric else rf"{quote}([\w.\-]{{1,32}}){quote}"
-    return names[0].encode(), re.compile(f"{re.escape(names[-1])}: ?{value}".encode())

@@ -9,7 +9,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 
@@ -19,7 +19,8 @@ from otel_cpt.processor.rules import Rules
 from otel_cpt.receiver.allowlist import AllowList
 from otel_cpt.receiver.compression import decompress
 from otel_cpt.receiver.decode import MAX_REQUEST_BYTES, Decoded, decode, decode_parsed
-from otel_cpt.receiver.otlp_json import load_json, parse_documents, signals_in
+from otel_cpt.receiver.json_messages import Request
+from otel_cpt.receiver.otlp_json import load_json, parse_requests, sources_in
 from otel_cpt.receiver.wire import Signal, signal_of
 
 MAX_MESSAGE_BYTES = 8 * MAX_REQUEST_BYTES
@@ -128,18 +129,15 @@ def _groups(messages: Iterable[tuple[int, bytes]]) -> Iterator[list[tuple[int, b
 
 def _decode_json(messages: list[tuple[int, bytes]], allowed: AllowList) -> list[Decoded]:
     try:
-        by_signal: dict[Signal, list[Any]] = {}
+        by_signal: dict[Signal, list[Request]] = {}
         for _, message in messages:
-            document = load_json(message)
-            if document != {} and not signals_in(document):
-                raise InputError(
-                    "no resourceSpans, resourceMetrics or resourceLogs (keys are lowerCamelCase)"
-                )
-            for signal in signals_in(document):
-                by_signal.setdefault(signal, []).append(document)
-        return [
-            decode_parsed(s, parse_documents(s, documents), allowed) for s, documents in by_signal.items()
-        ]
+            request = load_json(message)
+            signals = [signal for signal, sources in sources_in(request).items() if sources is not None]
+            if not signals and message.translate(None, b" \t\r\n") != b"{}":
+                raise InputError("no resourceSpans, resourceMetrics or resourceLogs")
+            for signal in signals:
+                by_signal.setdefault(signal, []).append(request)
+        return [decode_parsed(s, parse_requests(s, requests), allowed) for s, requests in by_signal.items()]
     except InputError as error:
         if len(messages) > 1:
             return [decoded for message in messages for decoded in _decode_json([message], allowed)]

@@ -95,14 +95,14 @@ def test_json_as_generic_printers_and_other_languages_write_it():
     ("body", "cause"),
     [
         (b"{", "not valid JSON"),
-        (b"[]", "wrong type"),
-        (b'{"resourceSpans": {}}', "must be an array"),
+        (b"[]", "Expected `object`"),
+        (b'{"resourceSpans": {}}', r"got `object` - at `\$.resourceSpans`"),
         (b'{"resource_spans": []}', "lowerCamelCase"),
         (
             b'{"resourceSpans": [{"scopeSpans": [{"spans": [{"endTimeUnixNano": "a secret"}]}]}]}',
-            "wrong type",
+            "endTimeUnixNano",
         ),
-        (b"[" * 100_000, "not valid JSON"),
+        (b'{"deep": ' + b"[" * 100_000, "not valid JSON"),
     ],
     ids=range(6),
 )
@@ -124,6 +124,14 @@ def test_bad_records_are_rejected_one_by_one_in_their_own_requests_receipt():
     assert all(
         cause in decoded.receipts[1].message for cause in ("trace id", "span id", "time", "1024 bytes")
     )
+
+
+@pytest.mark.parametrize("damage", [rb"\ud83d", rb"\uDE00 \ud83d\ude00 \\ud83d", b"\xff"])
+def test_half_a_character_in_a_json_prompt_spoils_nothing(damage):
+    body = traces(attempt("t", "pass", {"gen_ai.input.messages": "QQ"}))
+    damaged = Traffic("traces", [body], 0, 0, 0).as_json().bodies[0].replace(b"QQ", damage)
+    found = decode("traces", [damaged], ALLOWED, json=True).observations
+    assert found.table == decode("traces", [body], ALLOWED).observations.table
 
 
 def test_text_that_is_not_utf8_spoils_nothing():
