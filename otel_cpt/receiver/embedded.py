@@ -1,15 +1,15 @@
 """Counts that a library sends only inside a JSON or Python-repr string, beside the completion."""
 
-import bisect
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt import observations as obs
-from otel_cpt.arrays import Array, Mask
+from otel_cpt.arrays import Array, Mask, bytes_of, unnest, values_of
 from otel_cpt.processor.reading import matches
 from otel_cpt.processor.rules import Dialect
 from otel_cpt.receiver.allowlist import AllowList, Keep
@@ -26,47 +26,59 @@ def embedded_values(
     """Each embedded key that was found: its records, their places among its values, and those values."""
     for attribute in sorted(allowed.embedded.keys() & set(entries.names)):
         holders = np.flatnonzero(entries.with_keys(attribute)[entries.of])
-        tails: dict[str, _Tails] = {}
+        by_dialect: dict[str, _Tails] = {}
+        by_records: dict[bytes, _Tails] = {}
         for dialect, key, keep in allowed.embedded[attribute]:
-            if dialect.name not in tails:
-                fitting = _in_dialect(dialect, entries, contexts, context_of)
-                tails[dialect.name] = _Tails(entries, holders[fitting[entries.rows[holders]]])
-            if found := tails[dialect.name].find(key.split("#")[1].split("."), numeric=keep == Keep.NUMBER):
-                places: dict[bytes, int] = {}
-                of = [places.setdefault(value, len(places)) for value in found.values()]
-                yield key, keep, np.array(list(found)), np.array(of), list(places)
+            if dialect.name not in by_dialect:
+                at = holders[_in_dialect(dialect, entries, contexts, context_of)[entries.rows[holders]]]
+                by_dialect[dialect.name] = by_records.setdefault(at.tobytes(), _Tails(entries, at))
+            for rows, values in by_dialect[dialect.name].find(
+                key.split("#")[1].split("."), keep == Keep.NUMBER
+            ):
+                encoded = pa.array(values, pa.binary()).dictionary_encode()
+                yield key, keep, rows, values_of(encoded.indices), encoded.dictionary.to_pylist()
 
 
 class _Tails:
-    """The ends of one attribute's texts. Quotes inside a JSON string are escaped, so a completion
-    cannot imitate a name."""
+    """The ends of some texts. Quotes in a JSON string are escaped, so a completion cannot imitate a name."""
 
     def __init__(self, entries: Entries, at: Array) -> None:
-        texts = (
-            pc.binary_slice(entries.texts(entries.of[at]).fill_null(b""), -_TAIL_BYTES) if len(at) else None
-        )
-        self._by_quote: dict[str, dict[int, bytes]] = {}
-        for row, text in zip(entries.rows[at].tolist(), texts.to_pylist() if texts else (), strict=True):
-            self._by_quote.setdefault("'" if text[:2] == b"{'" else '"', {})[row] = text
-        self._sections: dict[str, tuple[bytes, list[int]]] = {}
+        self._entries, self._at = entries, at
+        self._sections: dict[str, tuple[Array, Array, bytes]] = {}
 
-    def find(self, path: list[str], *, numeric: bool) -> dict[int, bytes]:
-        """By record, the first value of the path's last name after the last use of its first."""
-        found: dict[int, bytes] = {}
-        for quote, texts in self._by_quote.items():
-            joined, ends = self._after(f"{quote}{path[0]}{quote}", texts.values())
+    @cached_property
+    def _by_quote(self) -> dict[str, tuple[Array, pa.Array]]:
+        """The records and the texts in JSON, and those in Python's repr."""
+        if not len(self._at):
+            return {}
+        texts = self._entries.texts(self._entries.of[self._at])
+        is_repr, rows = values_of(pc.starts_with(texts, "{'"), False), self._entries.rows[self._at]
+        if np.diff(bytes_of(texts)[0]).max() > _TAIL_BYTES:
+            texts = pc.binary_slice(texts, -_TAIL_BYTES)
+        styles = (('"', ~is_repr), ("'", is_repr))
+        return {
+            q: (rows[mask], texts if mask.all() else texts.filter(mask)) for q, mask in styles if mask.any()
+        }
+
+    def find(self, path: list[str], numeric: bool) -> Iterator[tuple[Array, list[bytes]]]:
+        """Records, each with the first value of the path's last name after the last use of its first."""
+        for quote in self._by_quote:
+            rows, bounds, joined = self._after(quote, f"{quote}{path[0]}{quote}")
             value = r"(\d{1,15})\b" if numeric else rf"{quote}([\w.\-]{{1,32}}){quote}"
-            rows = list(texts)
-            for match in re.finditer(f"{quote}{re.escape(path[-1])}{quote}: ?{value}".encode(), joined):
-                found.setdefault(rows[bisect.bisect(ends, match.start())], match[1])
-        return found
+            if found := list(re.finditer(f"{quote}{re.escape(path[-1])}{quote}: ?{value}".encode(), joined)):
+                owners = np.searchsorted(bounds, list(map(re.Match.start, found)), side="right") - 1
+                first = np.flatnonzero(np.diff(owners, prepend=-1))
+                yield rows[owners[first]], [found[at][1] for at in first.tolist()]
 
-    def _after(self, name: str, texts: Iterable[bytes]) -> tuple[bytes, list[int]]:
-        """Each text from its last use of the name on, joined so that one search covers them all."""
+    def _after(self, quote: str, name: str) -> tuple[Array, Array, bytes]:
+        """Each text from its last use of the name on, end to end so that one search covers them all."""
         if name not in self._sections:
-            encoded = name.encode()
-            sections = [text[at:] + b"\0" if (at := text.rfind(encoded)) >= 0 else b"" for text in texts]
-            self._sections[name] = b"".join(sections), list(itertools.accumulate(map(len, sections)))
+            rows, texts = self._by_quote[quote]
+            pieces, offsets = unnest(pc.split_pattern(texts, name, max_splits=1, reverse=True))
+            named = np.diff(offsets) == 2
+            sections = pc.binary_join_element_wise(name.encode(), pieces.take(offsets[1:][named] - 1), b"")
+            bounds, data = bytes_of(sections)
+            self._sections[name] = rows[named], bounds, data[: bounds[-1]].tobytes()
         return self._sections[name]
 
 
