@@ -20,16 +20,20 @@ from otel_cpt.server import running
 
 RUNS = 5
 DRAWN = "main:not(:empty):not(:has([aria-busy]))"
+WAITED = """() => {
+    const requests = performance.getEntriesByType("resource");
+    return Math.max(...requests.map((each) => each.responseEnd)) - requests[0].startTime;
+}"""
 
 
 def load(page, address):
-    """Seconds until every part is drawn, by the page's own clock, and the server's CPU seconds."""
+    """Seconds until every part is drawn, those spent waiting for the API, and the server's CPU seconds."""
     page.goto("about:blank")
     cpu = time.process_time()
     page.goto(address, wait_until="commit")
     drawn = page.wait_for_function("drawn => document.querySelector(drawn) && performance.now()", arg=DRAWN)
     assert not page.locator("[role=alert]").all_inner_texts()
-    return drawn.json_value() / 1000, time.process_time() - cpu
+    return drawn.json_value() / 1000, page.evaluate(WAITED) / 1000, time.process_time() - cpu
 
 
 def scan(store):
@@ -45,15 +49,15 @@ def measure(page, data, attempts):
         (one,) = store.query("SELECT printf('%016x', max(attempt_id)) AS id FROM attempts")["id"].to_pylist()
         bare = min(scan(store) for _ in range(RUNS))
         print(f"{attempts:,} attempts; a bare scan takes {bare:.3f} s. Medians of {RUNS} loads:")
-        print(f"  {'view':10}{'fresh':>8}{'x scan':>8}{'server CPU':>12}{'reloaded':>10}")
+        print(f"  {'view':10}{'drawn':>8}{'API':>8}{'x scan':>8}{'server CPU':>12}{'reloaded':>10}")
         for view in ("overview", "frontier", "compare", "spend", "savings", "attempts", "attempt"):
             address, runs = f"http://{server.http}/#view={view}&id={one}", []
             for _ in range(RUNS):
                 (held,) = store.query("SELECT count(*) AS n FROM attempts")["n"].to_pylist()
                 store.append([batch(store.rules(), held, 1, attempts)])
                 runs.append((*load(page, address), load(page, address)[0]))
-            fresh, cpu, again = map(statistics.median, zip(*runs, strict=True))
-            print(f"  {view:10}{fresh:6.2f} s{fresh / bare:8.1f}{cpu:10.2f} s{again:8.2f} s", flush=True)
+            drawn, api, cpu, again = map(statistics.median, zip(*runs, strict=True))
+            print(f"  {view:10}{drawn:6.2f} s{api:6.2f} s{api / bare:8.1f}{cpu:10.2f} s{again:8.2f} s")
 
 
 def main():

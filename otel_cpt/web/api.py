@@ -25,6 +25,8 @@ from otel_cpt.web.question import Question, question_of
 from otel_cpt.web.series import series
 
 MAX_CALLS = 2_000
+SAMPLED_CALLS = 50_000
+"""Fewer than `explain` reads for its estimates, as a page has less time."""
 _OF_ANY_ENVIRONMENT = ("budget", "price_change")
 _EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -108,7 +110,7 @@ def spend(question: Question) -> Document:
 
 def savings(question: Question) -> Document:
     chosen = replace(question.stratum(), config=question.needed("config"))
-    found = anatomies(question.views, chosen, context_use(question.views, chosen))
+    found = anatomies(question.views, chosen, context_use(question.views, chosen, SAMPLED_CALLS))
     return {"groups": [asdict(anatomy) for anatomy in found]}
 
 

@@ -216,17 +216,24 @@ def test_names_stay_text_on_a_dark_narrow_screen(site, visit, tmp_path, form):
     check()
 
 
-def test_unknown_is_not_shown_as_zero(site, visit):
-    page = visit(site, {"task_type": "unsolved"})
+@pytest.mark.parametrize("form", ["served", "file"])
+def test_unknown_is_not_shown_as_zero(site, visit, tmp_path, form):
+    where = site if form == "served" else saved(site, tmp_path, "--task-type", "unsolved")
+    page = visit(where, {"task_type": "unsolved"})
     expect(page.locator(".hero")).to_have_text("–")
     expect(page.locator(".config")).to_contain_text("1 of 1 attempt uncosted")
     expect(card(page, "Alerts")).to_contain_text("have not run")
-    expect(card(page, "What doctor found")).to_contain_text("homemade-7b")
+    expect(card(page, "What doctor found")).to_contain_text("has no price")
     expect(page.locator(".config")).not_to_contain_text("$0")
     for name in VIEWS[1:]:
         expect(open_tab(page, name).locator("main")).not_to_contain_text("$0")
+
+
+def test_spend_that_is_partly_unknown_is_shown_as_a_floor(site, visit):
+    page = visit(site)
     page.get_by_label("Task type").select_option("support")
-    expect(figure(open_tab(page, "Overview"), "Agent spend")).to_contain_text("≥ $0.1200")
+    expect(page.locator(".config")).to_have_count(1)
+    expect(figure(page, "Agent spend")).to_contain_text("≥ $0.1200")
 
 
 def test_an_address_that_matches_nothing_shows_no_other_figures(site, visit):

@@ -122,7 +122,7 @@ function tab(view, current) {
 }
 
 function welcome() {
-  fill(main, welcomeView());
+  fill(main, welcomeView(), file && reportView());
   fill(document.querySelector("footer"));
   if (!file) listen();
 }

@@ -14,6 +14,8 @@ export function scopeOf(catalogue) {
   const featured = lastActive(stratum.configs);
   const period = file ? {} : { since: asked.since, until: asked.until, timezone: asked.timezone };
   const labels = { task_type: stratum.task_type, environment: stratum.environment ?? "" };
+  // In a file, only some configs have views of their own.
+  const offered = configs.filter((config) => available("savings", { ...labels, config }));
   const colourOf = (config) =>
     themed(featured.includes(config) ? `series-${featured.indexOf(config)}` : "other");
   return {
@@ -22,8 +24,9 @@ export function scopeOf(catalogue) {
     stratum,
     configs,
     featured,
-    /** Those with views of their own, which in a file may be only some. */
-    offered: configs.filter((config) => available("spend", { ...labels, config })),
+    offered,
+    /** The config that a view takes when the URL names none. */
+    newest: (other) => (file ? offered : featured).findLast((config) => config !== other),
     period,
     config: configs.length > 1 ? asked.config : undefined,
     params: { ...labels, ...period },

@@ -35,8 +35,7 @@ export function compareView(scope) {
 }
 
 /** Unless the URL says, the newest config against the one before it. */
-function sidesOf({ asked, offered, featured }) {
-  const newest = (other) => offered.findLast((config) => config !== other && featured.includes(config));
+function sidesOf({ asked, newest }) {
   const candidate = asked.candidate ?? newest(asked.baseline);
   return { baseline: asked.baseline ?? newest(candidate), candidate };
 }

@@ -7,8 +7,8 @@ import { ask } from "../source.js";
 import { card, choice, stats } from "../widgets.js";
 import { nothingInPeriod } from "./overview.js";
 
-function examined({ config, offered, featured }) {
-  return config ?? offered.findLast((name) => featured.includes(name));
+function examined({ config, newest }) {
+  return config ?? newest();
 }
 
 export function savingsControls(scope) {
