@@ -32,6 +32,7 @@ COMMANDS = {
     "export": ("export", "Write the ledger as CSV, Parquet or FOCUS"),
     "prices": ("prices", "Show, compare, update and pin price tables"),
     "sql": ("sql", "Run a read-only query on the ledger"),
+    "settle": ("settle", "Bring a store up to date with a lake, on Ray"),
     "rebuild": ("rebuild", "Derive the ledger again after a dialect or mapping changed"),
     "backup": ("backup", "Copy a store, also while it is served"),
     "restore": ("restore", "Make a store from a backup"),

@@ -23,6 +23,7 @@ _LABELS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="FILE")
     options.add_store(parser)
+    parser.add_argument("--lake", metavar="URL", help="write to this folder or bucket, not to the store")
     options.add_format(parser)
     given = parser.add_argument_group("what the files do not say")
     for label, option in _LABELS.items():
@@ -54,8 +55,14 @@ def run(args: argparse.Namespace) -> int:
     from otel_cpt.store import open_ledger
 
     choices, rules = _choices(args), options.config_of(args).rules()
-    with open_ledger(options.store_path(args), create=True, rules=rules) as ledger:
-        files = import_files(ledger, args.paths, choices)
+    if args.lake is None:
+        with open_ledger(options.store_path(args), create=True, rules=rules) as ledger:
+            files = import_files(ledger, args.paths, choices)
+    else:
+        from otel_cpt.cluster.importing import import_to_lake
+        from otel_cpt.cluster.lake import writable
+
+        files = import_to_lake(writable(args.lake), rules, args.paths, choices)
     output.print_notes(notes_of(files))
     if args.format == "json":
         output.print_json({"files": [asdict(file) for file in files]})

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from otel_cpt.cli import options
+from otel_cpt.cli import options, settle
 from otel_cpt.cli.output import plain, print_json, print_table
 from otel_cpt.errors import Error, InputError
 from otel_cpt.wording import dollars
@@ -48,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     update.add_argument(
         "table", nargs="?", default="installed", metavar="FILE", help="default: the installed genai-prices"
     )
+    settle.add_ray(pin)
+    settle.add_ray(update)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -147,6 +149,7 @@ def _diff(args: argparse.Namespace) -> None:
 
 def _pin(args: argparse.Namespace, *, newer_only: bool = False) -> None:
     from otel_cpt.store import open_ledger
+    from otel_cpt.store.following import lake_of
     from otel_cpt.store.pins import find_table, history
 
     with open_ledger(options.store_path(args), create=True, rules=options.config_of(args).rules()) as ledger:
@@ -156,9 +159,16 @@ def _pin(args: argparse.Namespace, *, newer_only: bool = False) -> None:
                 f"{new.version} ({new.date}) is older than the pinned {old.version} ({old.date}); "
                 "use `otel-cpt prices pin` to go back"
             )
-        result = _comparison(ledger, old, new)
-        if changed := new.sha256 != old.sha256:
-            ledger.pin(new)
+        if (changed := new.sha256 != old.sha256) and lake_of(ledger):
+            from otel_cpt.cluster.settling import rework
+
+            # Sums of calls may not be enough to try the new table on, so it is pinned first.
+            rework(ledger, options.store_path(args), args.ray, ledger.rules(), new)
+            result = _comparison(ledger, old, new)
+        else:
+            result = _comparison(ledger, old, new)
+            if changed:
+                ledger.pin(new)
         number = history(ledger)[-1].pin
     _print_comparison({**_identity(new), "pin": number, "changed": changed, **result}, args)
     if args.format == "text" and changed:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from otel_cpt.cli import options, output
+from otel_cpt.cli import options, output, settle
 from otel_cpt.wording import dollars
 
 TOTALS = """SELECT (SELECT count(*) FROM attempts) AS attempts,
@@ -13,13 +13,21 @@ TOTALS = """SELECT (SELECT count(*) FROM attempts) AS attempts,
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_store(parser)
     options.add_format(parser)
+    settle.add_ray(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    from otel_cpt.store.following import lake_of
+
     rules = options.config_of(args).rules()
     with options.open_source(args) as ledger:
         before = ledger.query(TOTALS).to_pylist()[0]
-        ledger.rebuild(rules)
+        if lake_of(ledger):
+            from otel_cpt.cluster.settling import rework
+
+            rework(ledger, options.store_path(args), args.ray, rules, ledger.prices())
+        else:
+            ledger.rebuild(rules)
         after = ledger.query(TOTALS).to_pylist()[0]
     if args.format == "json":
         output.print_json({"before": before, "after": after})

@@ -12,6 +12,9 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_store(parser)
+    parser.add_argument(
+        "--lake", metavar="URL", help="write telemetry to this folder or bucket; without --data, keep nothing"
+    )
     parser.add_argument("--grpc", metavar="HOST:PORT", help="OTLP over gRPC (default: 127.0.0.1:4317)")
     parser.add_argument(
         "--http", metavar="HOST:PORT", help="OTLP over HTTP, the page and /metrics (default: 127.0.0.1:4318)"
@@ -22,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from otel_cpt.cluster.lake import writable
     from otel_cpt.server import logs, running
 
     config = options.config_of(args)
@@ -32,7 +36,9 @@ def run(args: argparse.Namespace) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     grpc, http = args.grpc or config.server.grpc, args.http or config.server.http
-    with running(options.store_path(args), config, grpc, http) as server:
+    lake = None if args.lake is None else writable(args.lake)
+    data = None if lake and not args.data else options.store_path(args)
+    with running(data, config, grpc, http, lake=lake) as server:
         print(f"otel-cpt is ready: grpc={server.grpc} http={server.http}", flush=True)
         log.info("ready", extra={"grpc": server.grpc, "http": server.http})
         # Waking now and then lets a signal be handled whichever thread received it.

@@ -19,7 +19,7 @@ _LINES = f"""
 SELECT date_trunc('{{unit}}', started_at) AS time, coalesce(priced_provider, provider) AS provider,
        coalesce(priced_model, model) AS model, model AS sent, service_tier, speed, billing, has_usage,
        cost_source, {PROCESSED} > if(priced_provider = 'openai', 272000, 200000) * requests AS long,
-       count(*) FILTER (NOT has_usage AND NOT failed) AS calls_without_usage,
+       sum(if(has_usage OR failed, 0, coalesce(requests, 1)))::BIGINT AS calls_without_usage,
        {sums([*TOKEN_CLASSES, *money_of(TOKEN_CLASSES), "cost_usd", "fees_usd"])},
        {sums(["cache_write_1h", "web_searches", "file_searches"])}
 FROM lines WHERE counted AND kind = 'model' AND {{where}} GROUP BY ALL"""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,8 +18,13 @@ if TYPE_CHECKING:
 __all__ = ["Choices", "Imported", "Notation", "import_files", "notes_of"]
 
 
-def import_files(ledger: Ledger, paths: Sequence[Path], choices: Choices | None = None) -> list[Imported]:
-    """Add the files to the ledger: all of them, or none. Formats are recognised by content."""
+def import_files(
+    ledger: Ledger,
+    paths: Sequence[Path],
+    choices: Choices | None = None,
+    into: Callable[[Iterable[Observations]], None] | None = None,
+) -> list[Imported]:
+    """Add the files to the ledger, or `into`: all of them, or none. Formats are recognised by content."""
     from otel_cpt.receiver.files import is_otlp, read_otlp
 
     choices, rules = choices or Choices(), ledger.rules()
@@ -33,7 +38,7 @@ def import_files(ledger: Ledger, paths: Sequence[Path], choices: Choices | None 
         from otel_cpt.importers.results import read_results
 
         batches.append(read_results(ledger, others, choices))
-    ledger.append(progress.counting("Reading", itertools.chain.from_iterable(batches), "records"))
+    (into or ledger.append)(progress.counting("Reading", itertools.chain.from_iterable(batches), "records"))
     return files
 
 

@@ -33,6 +33,8 @@ ASSUMPTIONS = {
     "token_rate": "the table has no rate for one class of these tokens",
     "tool_fee": "the table has no fee for these searches, so none was added",
 }
+ROLLED_UP = "rolled_up"
+"""The flag of a line that sums only calls on one side of every size at which rates change."""
 _BIT = {name: np.uint8(1 << place) for place, name in enumerate(ASSUMPTIONS)}
 _LISTS = pa.array(
     [",".join(name for name, bit in _BIT.items() if bits & bit) for bits in range(1 << len(_BIT))]
@@ -69,7 +71,7 @@ def price(calls: pa.Table, tariff_of: Callable[..., Tariff | None], at: int | No
     if reported.any():
         total = np.where(reported, to_pico(calls["reported_cost_usd"]), total)
 
-    bits = _assumptions(usage, sheet, card, kinds, tariffs)
+    bits = _assumptions(calls, usage, sheet, card, kinds, tariffs)
     known = priced | reported
     return pa.table(
         {
@@ -201,7 +203,12 @@ def _has_reported_cost(calls: pa.Table, usage: Usage) -> Flags:
 
 
 def _assumptions(
-    usage: Usage, sheet: _Sheet, card: Integers, kinds: Groups, tariffs: Sequence[Tariff | None]
+    calls: pa.Table,
+    usage: Usage,
+    sheet: _Sheet,
+    card: Integers,
+    kinds: Groups,
+    tariffs: Sequence[Tariff | None],
 ) -> Integers:
     bits = sheet.assumed.astype(np.uint8).take(card)
     for name, count in usage.quantities.items():
@@ -213,6 +220,9 @@ def _assumptions(
     if usage.cached_modality is not None:
         bits |= _BIT["cached_modality"] * usage.cached_modality
     if (several := usage.requests != 1).any():
+        lines, values = Groups.of(calls, ("flags", "source"))
+        alike = np.array([ROLLED_UP in (flags or "") and source != "metric" for flags, source in values])
+        several &= ~alike[lines.codes] | (usage.requests < 1)
         flat_until = np.array([tariff.sizes[0] if tariff and tariff.sizes else LIMIT for tariff in tariffs])
         bits |= _BIT["context_length"] * (several & (usage.input > flat_until[kinds.codes]))
     return bits.astype(np.int64)

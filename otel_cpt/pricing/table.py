@@ -5,7 +5,7 @@ import json
 import re
 from datetime import date, datetime, timedelta
 from difflib import get_close_matches
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ from otel_cpt.pricing import billing
 from otel_cpt.pricing.document import FORMAT, Custom, Document, serialise
 from otel_cpt.pricing.matching import Matcher
 from otel_cpt.pricing.names import LONGEST, parse
-from otel_cpt.pricing.tariff import EPOCH, Tariff, since_epoch
+from otel_cpt.pricing.tariff import EPOCH, Tariff, since_epoch, sizes_in
 
 STALE_AFTER = timedelta(days=60)
 _ROWS_AT_ONCE = 1 << 18
@@ -77,6 +77,11 @@ class PriceTable:
         tariff = self.tariff(provider, model, None, service_tier, speed, region)
         card = tariff and tariff.card_at(at, input_tokens)
         return card.listing() if card else None
+
+    @cached_property
+    def sizes(self) -> set[int]:
+        """The input sizes above which any model's rates change."""
+        return set(sizes_in(self.document))
 
     def rate_changes(self, provider: str | None, model: str | None) -> list[date]:
         """The UTC dates, past and announced, on which a model's standard rates change."""

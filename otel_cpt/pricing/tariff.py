@@ -180,6 +180,15 @@ def _in_force(terms: Sequence[Term], day: int) -> Term | None:
     return next((term for term in reversed(terms) if _covers(term, day)), None)
 
 
+def sizes_in(part: object) -> Iterable[int]:
+    """Of all the rates anywhere in a part of a document."""
+    if isinstance(part, dict) and "rates" in part:
+        yield from _sizes(part["rates"].values())
+    elif isinstance(part, dict | list):
+        for inner in part.values() if isinstance(part, dict) else part:
+            yield from sizes_in(inner)
+
+
 def _sizes(rates: Iterable[Rate]) -> set[int]:
     return {int(size) for rate in rates if isinstance(rate, dict) for size in rate} - {0}
 

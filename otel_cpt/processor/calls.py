@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from otel_cpt.arrays import Array, Groups, Mask, contains, pick
-from otel_cpt.processor.coverage import Coverage
+from otel_cpt.arrays import Array, Groups, Mask, contains, mix, pick
+from otel_cpt.processor.coverage import Coverage, service_of
 from otel_cpt.processor.frame import Frame
 from otel_cpt.processor.merging import same_request
 from otel_cpt.processor.tokens import Usage, classify, sent_counts
@@ -47,6 +47,23 @@ class Calls:
 
 def find_calls(frame: Frame, forest: Forest, coverage: Coverage) -> Calls:
     """Also adds to `coverage` what these records show."""
+    candidates, usage, is_request, measured = record_coverage(frame, coverage)
+    spans, logs = (measured & frame.is_span) | is_request, measured & ~frame.is_span
+    is_call = spans & ~_wrappers(frame, forest, is_request, measured & frame.is_span)
+    repeats = np.zeros(len(frame), bool)
+    if logs.any():
+        events = frame.take(np.flatnonzero(logs))
+        sender = mix(frame.unit, service_of(frame))
+        repeats[logs] = coverage.covers(events, "span") | contains(sender[logs], sender[spans])
+
+    # A log record that repeats a span is never a call, but it may know what the span lacks.
+    chosen = np.flatnonzero((is_call | logs)[candidates])
+    return _merged(frame, forest, candidates[chosen], usage.take(chosen), repeats)
+
+
+def record_coverage(frame: Frame, coverage: Coverage) -> tuple[Array, Usage, Mask, Mask]:
+    """Traces need not be whole. Returns the possible calls, their usage, and which rows are requests and
+    which have usage."""
     is_request = frame.operation_is("request", "embeddings") & frame.is_span
     counts = frame.each(lambda reading: reading.has_counts and reading.kind in ("span", "log"), bool)
     candidates = np.flatnonzero(is_request | counts)
@@ -55,19 +72,10 @@ def find_calls(frame: Frame, forest: Forest, coverage: Coverage) -> Calls:
     measured = np.zeros(len(frame), bool)
     measured[candidates] = usage.known | (records.number("cost") > 0)
     measured &= is_request | ~frame.each("only_requests", bool)
-    spans, logs = (measured & frame.is_span) | is_request, measured & ~frame.is_span
-    coverage.record(frame.take(np.flatnonzero(spans)), "span")
-
-    is_call = spans & ~_wrappers(frame, forest, is_request, measured & frame.is_span)
-    repeats = np.zeros(len(frame), bool)
-    if logs.any():
-        events = frame.take(np.flatnonzero(logs))
-        coverage.record(events, "log")
-        repeats[logs] = coverage.covers(events, "span") | contains(events.unit, frame.unit[spans])
-
-    # A log record that repeats a span is never a call, but it may know what the span lacks.
-    chosen = np.flatnonzero((is_call | logs)[candidates])
-    return _merged(frame, forest, candidates[chosen], usage.take(chosen), repeats)
+    coverage.record(frame.take(np.flatnonzero((measured & frame.is_span) | is_request)), "span")
+    if (logs := measured & ~frame.is_span).any():
+        coverage.record(frame.take(np.flatnonzero(logs)), "log")
+    return candidates, usage, is_request, measured
 
 
 def _wrappers(frame: Frame, forest: Forest, is_request: Mask, measured: Mask) -> Mask:
@@ -85,7 +93,7 @@ def _wrappers(frame: Frame, forest: Forest, is_request: Mask, measured: Mask) ->
 
 def _merged(frame: Frame, forest: Forest, rows: Array, usage: Usage, repeats: Mask) -> Calls:
     records = frame.take(rows)
-    request = same_request(records, usage, forest.nearest(frame.operation_is("tool"))[rows])
+    request = same_request(frame, forest, rows, usage)
     if repeats.any():
         real = np.flatnonzero(contains(request, request[~repeats[rows]]))
         rows, usage, records, request = rows[real], usage.take(real), records.take(real), request[real]

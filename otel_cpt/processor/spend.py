@@ -33,6 +33,7 @@ PRICING_INPUTS = (
         "reported_cost_usd",
         "reported_by",
         "source",
+        "flags",
     ),
 )
 SUM_INPUTS = ("kind", "role", "failed")

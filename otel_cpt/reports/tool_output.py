@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from otel_cpt.analysis.context_growth import Calls, Growth, context_growth
 from otel_cpt.arrays import values_of
+from otel_cpt.pricing.billing import ROLLED_UP
 from otel_cpt.store import Selection
 from otel_cpt.store.views import INPUT_USD, OUTPUT, PROCESSED, Row, Views
 
@@ -19,7 +20,8 @@ GROWTH_COLUMNS = f"""
     epoch_us(started_at) AS start_us, epoch_us(coalesce(ended_at, started_at)) AS end_us,
     {PROCESSED} AS processed_input, {OUTPUT} AS output, cache_read AS cached,
     cache_read_usd::DOUBLE AS cached_usd, {INPUT_USD} AS input_usd"""
-IS_TURN = "kind = 'model' AND has_usage AND source <> 'metric' AND coalesce(requests, 0) = 1"
+IS_TURN = f"""kind = 'model' AND has_usage AND source <> 'metric' AND coalesce(requests, 0) = 1
+    AND NOT contains(coalesce(flags, ''), '{ROLLED_UP}')"""
 
 _COLUMNS = f"after_tool, priced_provider, priced_model, {GROWTH_COLUMNS}"
 # Groups share the budget equally. A sample takes whole attempts, since growth is read within one.

@@ -3,9 +3,11 @@
 import logging
 import threading
 import time
+from collections.abc import Iterable
+from typing import Protocol
 
 from otel_cpt.errors import StoreError
-from otel_cpt.health import Health
+from otel_cpt.health import DERIVATION, Health
 from otel_cpt.observations import Observations
 from otel_cpt.store import Store
 from otel_cpt.store.reworking import ROWS_AT_ONCE
@@ -17,9 +19,17 @@ _INTERVAL_S = 2.0
 log = logging.getLogger(__name__)
 
 
+class Outlet(Protocol):
+    """Where observations become durable: the store's inbox, or a lake."""
+
+    def put(self, batches: Iterable[Observations]) -> None: ...
+
+    def probe(self) -> None: ...
+
+
 class Keeper:
-    def __init__(self, store: Store, health: Health) -> None:
-        self.store, self._health = store, health
+    def __init__(self, store: Store, health: Health, lake: Outlet | None = None) -> None:
+        self.store, self._health, self._outlet = store, health, lake or store.inbox
         self._due = threading.Event()
         self._closing = False
         self._failure: str | None = None
@@ -40,7 +50,7 @@ class Keeper:
         if self._failure:
             raise StoreError(self._failure)
         try:
-            self.store.inbox.put([observations])
+            self._outlet.put([observations])
         except StoreError as error:
             self._report(str(error))
             raise
@@ -57,11 +67,12 @@ class Keeper:
                 self.store.settle()
                 if self._health.storage_error:
                     # Without traffic nothing else would show that the cause has gone.
-                    self.store.inbox.probe()
+                    self._outlet.probe()
                 self._failure = None
             except (StoreError, MemoryError) as error:
                 self._failure = str(error) or "out of memory"
-            self._health.underived = len(self.store.underived)
+            if self.store.underived:
+                self._health.failing_jobs.add(DERIVATION)
             self._report(self._failure)
 
     def _report(self, failure: str | None) -> None:

@@ -26,9 +26,9 @@ from otel_cpt.server import otlp_grpc, site
 from otel_cpt.server.access import Address, require_tokens
 from otel_cpt.server.control import controlled
 from otel_cpt.server.intake import Intake
-from otel_cpt.server.keeper import Keeper
+from otel_cpt.server.keeper import Keeper, Outlet
 from otel_cpt.server.screening import Screen
-from otel_cpt.store import Store
+from otel_cpt.store import Store, temporary_ledger
 from otel_cpt.store.opening import reach
 
 _DRAIN_S = 20
@@ -48,31 +48,37 @@ class Server:
 
 @contextmanager
 def running(
-    data: Path,
+    data: Path | None,
     config: Config | None = None,
     grpc: str = "127.0.0.1:0",
     http: str = "127.0.0.1:0",
     *,
     jobs: bool = True,
+    lake: Outlet | None = None,
 ) -> Iterator[Server]:
-    """A server on threads of its own. On leaving, it answers the requests under way and settles them."""
+    """A server on threads of its own. On leaving, it answers the requests under way and settles them.
+
+    With a `lake`, telemetry goes there. Only then may `data` be None, for a receiver that keeps nothing.
+    """
     config, health = config or Config(), Health()
     addresses = Address.parse(grpc), Address.parse(http)
     require_tokens(config.server, *addresses)
     with ExitStack() as stack:
-        store = stack.enter_context(closing(_hold(Path(data), config)))
+        store = stack.enter_context(
+            closing(_hold(Path(data), config)) if data else temporary_ledger(config.rules())
+        )
         work = [
             *schedule.jobs(store, config.alerts, config.hooks),
             *outbox.jobs(store, config.hooks),
             *dashboards.jobs(store, store.directory, config.publish, health),
             *housekeeping.retention_jobs(store, config.server.retention_days),
         ]
-        keeper = stack.enter_context(closing(Keeper(store, health)))
+        keeper = stack.enter_context(closing(Keeper(store, health, lake)))
         screen = Screen(lambda: store.horizon_ns)
         intake = stack.enter_context(
             closing(Intake(keeper, config.rules(), health, config.server.queue_mb << 20, screen))
         )
-        pause = stack.enter_context(scheduled(work if jobs else (), health))
+        pause = stack.enter_context(scheduled(work if jobs and data else (), health))
         on_grpc, on_http = stack.enter_context(
             _on_a_loop(_listening(store, intake, *addresses, config, health, pause))
         )

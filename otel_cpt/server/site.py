@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler, Middleware
 from otel_cpt.config import Config
 from otel_cpt.dashboards.metrics import CONTENT_TYPE, Metrics
 from otel_cpt.errors import UsageError
-from otel_cpt.health import Health
+from otel_cpt.health import DERIVATION, Health
 from otel_cpt.server import otlp_http, refusals
 from otel_cpt.server.access import Address, authorized, from_another_site
 from otel_cpt.server.intake import Intake
@@ -37,7 +37,11 @@ async def serving(
         if health.storage_error:
             return web.Response(status=503, text="the store cannot be written\n")
         # Other telemetry is still taken, so this must not turn senders away.
-        note = ", but some telemetry could not be derived; see the log" if health.underived else ""
+        note = (
+            ", but some telemetry could not be derived; see the log"
+            if DERIVATION in health.failing_jobs
+            else ""
+        )
         return web.Response(text=f"ok{note}\n")
 
     async def scrape(_: web.Request) -> web.Response:
@@ -48,7 +52,8 @@ async def serving(
     app = web.Application(middlewares=[_guard(config.server, health)])
     app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", scrape)])
     app.add_routes(otlp_http.routes(intake, config.server.receive_timeout_s))
-    app.add_routes(page_routes(store))
+    if store.durable:  # A receiver for a lake has no figures to show.
+        app.add_routes(page_routes(store))
     runner = web.AppRunner(
         app,
         access_log=None,

@@ -161,8 +161,8 @@ def calls_by_model(ledger: Ledger, selection: Selection) -> list[Row]:
     where, params = selection.where()
     return _rows(
         ledger,
-        f"""SELECT concat_ws(' ', priced_model, '(' || service_tier || ')') AS model, count(*) AS calls,
-                   sum(cost_usd)::DOUBLE AS cost
+        f"""SELECT concat_ws(' ', priced_model, '(' || service_tier || ')') AS model,
+                   sum(coalesce(requests, 1))::BIGINT AS calls, sum(cost_usd)::DOUBLE AS cost
             FROM calls WHERE role = 'agent' AND cost_source = 'table' AND {where} GROUP BY 1""",
         *params,
     )

@@ -10,6 +10,11 @@ from otel_cpt.store.database import Cursor, fetch, insert, visible
 from otel_cpt.store.numbering import Numbering
 
 MAX_COUNTED_KEYS = 5000
+COUNT_KEYS = f"""MERGE INTO attribute_keys k
+    USING (SELECT *, (SELECT count(*) FROM attribute_keys) AS stored FROM seen_now
+           ORDER BY seen DESC LIMIT {MAX_COUNTED_KEYS}) n ON k.key = n.key
+    WHEN MATCHED THEN UPDATE SET seen = k.seen + n.seen
+    WHEN NOT MATCHED AND stored < {MAX_COUNTED_KEYS} THEN INSERT VALUES (n.key, n.seen)"""
 _COLUMNS = ", ".join(obs.SCHEMA.names).replace("shape", "shape_number")
 _RECENT_NS = 900 * 10**9
 
@@ -31,13 +36,7 @@ def count_keys(cursor: Cursor, counts: dict[str, int]) -> None:
     if not counts:
         return
     with visible(cursor, seen_now=pa.table({"key": list(counts), "seen": list(counts.values())})):
-        cursor.execute(
-            f"""MERGE INTO attribute_keys k
-            USING (SELECT *, (SELECT count(*) FROM attribute_keys) AS stored FROM seen_now
-                   ORDER BY seen DESC LIMIT {MAX_COUNTED_KEYS}) n ON k.key = n.key
-            WHEN MATCHED THEN UPDATE SET seen = k.seen + n.seen
-            WHEN NOT MATCHED AND stored < {MAX_COUNTED_KEYS} THEN INSERT VALUES (n.key, n.seen)"""
-        )
+        cursor.execute(COUNT_KEYS)
 
 
 def with_shapes(cursor: Cursor, rows: pa.Table) -> Observations:

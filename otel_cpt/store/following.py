@@ -6,9 +6,6 @@ from otel_cpt.errors import UsageError
 from otel_cpt.pricing import PriceTable
 from otel_cpt.store.ledger import Ledger
 
-ROLLED_UP = "rolled_up"
-"""The flag on each of its lines."""
-
 
 def setting(ledger: Ledger, name: str) -> str | None:
     found = ledger.query("SELECT value FROM settings WHERE name = ?", [name])["value"].to_pylist()
@@ -38,7 +35,9 @@ def sizes(ledger: Ledger) -> list[int] | None:
 
 
 def check_repricing(ledger: Ledger, table: PriceTable) -> None:
-    if (kept := sizes(ledger)) is not None and (new := table.sizes() - set(kept)):
+    if table.sha256 == ledger.prices().sha256:
+        return
+    if (kept := sizes(ledger)) is not None and (new := table.sizes - set(kept)):
         raise UsageError(
             f"the prices {table.version} change above {min(new):,} input tokens, and this store has only sums "
             "of calls on both sides of that; `otel-cpt prices pin` prices each call, on the cluster"

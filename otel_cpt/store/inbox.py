@@ -40,6 +40,7 @@ class Inbox:
     def __init__(self, file: Path | None) -> None:
         """With no file, nothing outlives the process."""
         self._lock = threading.Lock()
+        self._refusal: str | None = None
         with self._using():
             self._database = sqlite3.connect(file or "", timeout=0, check_same_thread=False)
             try:
@@ -58,6 +59,8 @@ class Inbox:
     def put(self, batches: Iterable[Observations]) -> None:
         """Durable when it returns. All of the batches, or none."""
         with self._using():
+            if self._refusal:
+                raise StoreError(self._refusal)
             added: dict[int, int] = {}
             recent, room = {}, _REMEMBERED - self.backlog
             with self._database:
@@ -71,6 +74,11 @@ class Inbox:
             self._waiting |= added
             self.last_id += len(added)
             self.backlog += sum(added.values())
+
+    def refuse(self, reason: str | None) -> None:
+        """Once this returns with a reason, nothing more comes in."""
+        with self._lock:
+            self._refusal = reason
 
     def probe(self) -> None:
         """Raises StoreError unless a write of some size succeeds."""

@@ -16,7 +16,17 @@ from otel_cpt.pricing import PriceTable, builtin_table
 from otel_cpt.processor.coverage import HOUR_NS
 from otel_cpt.processor.reading import Reader
 from otel_cpt.processor.rules import Rules
-from otel_cpt.store import backup, database, deletion, horizon, migrations, retention, reworking, untrusted
+from otel_cpt.store import (
+    backup,
+    database,
+    deletion,
+    following,
+    horizon,
+    migrations,
+    retention,
+    reworking,
+    untrusted,
+)
 from otel_cpt.store.backup import INBOX_FILE, LEDGER_FILE
 from otel_cpt.store.connection import Connection
 from otel_cpt.store.database import Cursor
@@ -39,7 +49,7 @@ class Store(Ledger):
         memory_mb: int | None = None,
     ) -> None:
         """`rules` are pinned if the store is new. Raises LockedError while another process holds it."""
-        self.directory = directory
+        self.directory, self.durable = directory, durable
         self._writing = threading.RLock()
         self._settler: Settler | None = None
         self._connection = Connection(directory, directory / LEDGER_FILE if durable else None, memory_mb)
@@ -63,10 +73,13 @@ class Store(Ledger):
         else:
             self._rules, self._prices = rules or Rules(), builtin_table()
             database.set_setting(cursor, "rules", self._rules.model_dump_json(exclude_none=True))
-            _record_pin(cursor, self._prices)
+            cursor.execute(*pinning(self._prices))
         self._generation = int(database.setting(cursor, "batch") or 0)
         self.horizon_ns = int(database.setting(cursor, "horizon_ns") or 0)
         """Older records are refused; 0 until retention is first used."""
+        self.lake = database.setting(cursor, "lake")
+        """The lake that it follows, if any. Only `settle` then changes the derived tables."""
+        self.inbox.refuse(self.lake and following.refusal(self.lake))
 
     def close(self) -> None:
         with self._writing:
@@ -89,15 +102,19 @@ class Store(Ledger):
             yield cursor
 
     def write(self, statements: Sequence[Statement], tables: Mapping[str, pa.Table] | None = None) -> None:
-        with (
-            self._writing,
-            self._connection.transaction(writing=True) as cursor,
-            database.visible(cursor, **(tables or {})),
-        ):
-            for sql, params in statements:
-                cursor.execute(sql, database.bound(params))
+        with self._writing:
+            with self._connection.transaction(writing=True) as cursor:
+                with database.visible(cursor, **(tables or {})):
+                    for sql, params in statements:
+                        cursor.execute(sql, database.bound(params))
+                settled = int(database.setting(cursor, "batch") or 0) != self._generation
+            if settled:  # By the cluster, which may have pinned other rules or prices too.
+                self._settler = None
+                with self._connection.transaction(writing=False) as cursor:
+                    self._load(cursor, None)
 
     def append(self, batches: Iterable[Observations]) -> None:
+        following.refuse(self.lake)
         self.inbox.put(horizon.checked(batches, self.horizon_ns))
         self.settle()
 
@@ -112,14 +129,16 @@ class Store(Ledger):
         return self._generation
 
     def pin(self, table: PriceTable) -> None:
+        following.refuse(self.lake)
         with self._writing:
             with self.deriving() as (cursor, settler):
-                _record_pin(cursor, table)
+                cursor.execute(*pinning(table))
                 settler.prices = table
                 reworking.reprice(cursor, settler)
             self._prices = table
 
     def rebuild(self, rules: Rules) -> None:
+        following.refuse(self.lake)
         with self._writing:
             with self.deriving() as (cursor, settler):
                 database.set_setting(cursor, "rules", rules.model_dump_json(exclude_none=True))
@@ -136,13 +155,15 @@ class Store(Ledger):
         """It moves by whole hours, and never back."""
         wanted = int(time.timestamp()) * 10**9 // HOUR_NS * HOUR_NS
         with self._writing:
-            if wanted > self.horizon_ns:
+            if wanted > self.horizon_ns and not self.lake:
                 with self._connection.transaction(writing=True) as cursor:
                     database.set_setting(cursor, "horizon_ns", wanted)
                 self.horizon_ns = wanted
 
     def retire(self) -> None:
         """Drop the observations from before the horizon, a share at a time so that ingest goes on."""
+        if self.lake:
+            return
         # The hour is for requests that were let in just before the horizon moved.
         before = self.horizon_ns - HOUR_NS
         with self.reading() as cursor:
@@ -156,6 +177,7 @@ class Store(Ledger):
 
     def delete(self, target: deletion.Target) -> bool:
         """Whether there is now something to `erase`."""
+        following.refuse(self.lake)
         with self._writing:
             self.settle()
             with self.deriving() as (cursor, settler):
@@ -218,8 +240,8 @@ class Store(Ledger):
             self._settler, self._generation = settler, settler.batch
 
 
-def _record_pin(cursor: Cursor, table: PriceTable) -> None:
-    cursor.execute(
+def pinning(table: PriceTable) -> Statement:
+    return (
         "INSERT INTO price_pins SELECT count(*) + 1, ?, ?, ?, ? FROM price_pins",
         database.bound([datetime.now(UTC), table.version, table.sha256, table.dumps()]),
     )

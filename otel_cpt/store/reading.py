@@ -11,7 +11,7 @@ from otel_cpt.arrays import pick, positions, rows_of, unnest, values_of
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor import spend
 from otel_cpt.processor.attempts import costs
-from otel_cpt.store import lines
+from otel_cpt.store import following, lines
 from otel_cpt.store.ledger import Ledger, Selection
 
 _EVERYTHING = Selection()
@@ -50,6 +50,7 @@ def read_costs(
     condition, params = selection.where()
     if not repricing:
         return ledger.query(f"SELECT {_as_floats(columns)} FROM {view} WHERE {condition}", params)
+    following.check_repricing(ledger, repricing.table)
     needed = dict.fromkeys(name for name in (*columns, *spend.PRICING_INPUTS) if name not in spend.PRICED)
     stored = ledger.query(f"SELECT {', '.join(map(_quoted, needed))} FROM {view} WHERE {condition}", params)
     return _plain(spend.priced(stored, repricing.table, repricing.at).select(columns))
@@ -59,6 +60,7 @@ def _repriced_attempts(
     ledger: Ledger, columns: Sequence[str], selection: Selection, repricing: Repricing
 ) -> pa.Table:
     condition, params = selection.where()
+    following.check_repricing(ledger, repricing.table)
     # A pass's chain cost includes earlier tries, which may lie outside the selection.
     wanted = f"task_hash IN (SELECT task_hash FROM attempt_rows WHERE {condition})" if params else "true"
     if "chain_cost_usd" not in columns:

@@ -44,7 +44,7 @@ class RemoteLedger(Ledger):
         return [pa.concat_tables(map(unpack_table, frames)) for has_rows, frames in results if has_rows]
 
     def write(self, statements: Sequence[Statement], tables: Mapping[str, pa.Table] | None = None) -> None:
-        tables = tables or {}
+        tables, self._rules, self._prices = tables or {}, None, None  # `settle` pins them by writing.
         self.call("write", [dump([statements, list(tables)]), *map(pack_table, tables.values())])
 
     def append(self, batches: Iterable[Observations]) -> None:

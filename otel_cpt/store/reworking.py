@@ -55,11 +55,13 @@ def reprice(cursor: Cursor, settler: Settler) -> None:
             settler.index(cursor, values_of(parts["task_hash"]))
 
 
+def batch_ranges(table: str) -> str:
+    """A query for conditions that each select a share of the table."""
+    return f"""SELECT format('batch BETWEEN {{}} AND {{}}', min(batch), max(batch)) FROM (
+                   SELECT batch, sum(count(*)) OVER (ORDER BY batch) // {ROWS_AT_ONCE} AS share
+                   FROM {table} GROUP BY batch
+               ) GROUP BY share ORDER BY share"""
+
+
 def _batch_ranges(cursor: Cursor, table: str) -> list[str]:
-    ranges = cursor.execute(
-        f"""SELECT min(batch), max(batch) FROM (
-                SELECT batch, sum(count(*)) OVER (ORDER BY batch) // {ROWS_AT_ONCE} AS share
-                FROM {table} GROUP BY batch
-            ) GROUP BY share ORDER BY share"""
-    ).fetchall()
-    return [f"batch BETWEEN {first} AND {last}" for first, last in ranges]
+    return [condition for (condition,) in cursor.execute(batch_ranges(table)).fetchall()]

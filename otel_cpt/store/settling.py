@@ -1,6 +1,6 @@
 """Bringing the derived tables up to date with new observations, reading only what those touch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,13 +11,14 @@ from otel_cpt.observations import Observations
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor import parts
 from otel_cpt.processor.attempts import assemble
-from otel_cpt.processor.coverage import HOUR_NS, Coverage
+from otel_cpt.processor.coverage import EVERYONE, HOUR_NS, Coverage, Covered
 from otel_cpt.processor.derive import Derived, derive_metrics, derive_traces
 from otel_cpt.processor.metering import BUCKET_NS, bucket_units
 from otel_cpt.processor.reading import Reader
 from otel_cpt.store import facts, lines
 from otel_cpt.store.database import Cursor, fetch, insert, set_setting, setting, visible
 from otel_cpt.store.index import KeyIndex
+from otel_cpt.store.ledger import Statement
 from otel_cpt.store.numbering import Numbering
 
 _NONE: Hashes = np.zeros(0, np.uint64)
@@ -121,17 +122,7 @@ class Settler:
             return _NONE, no_points
         senders, sources, hours = zip(*self.coverage.added, strict=True)
         insert(cursor, "coverage", pa.table({"sender": senders, "source": sources, "hour": hours}))
-        services = {sender.removeprefix("service ") for sender in senders}
-        counted = fetch(
-            cursor,
-            f"""SELECT unit, source, min(epoch_ns(ended_at)) AS end_ns
-            FROM cost_lines JOIN profiles USING (profile)
-            WHERE counted AND kind = 'model' AND source <> 'span'
-              AND (? OR list_contains(?, coalesce(service, '')))
-              AND ended_at >= make_timestamp({max(min(hours) * HOUR_NS, self.retired_ns) // 1000})
-              AND started_at < make_timestamp({(max(hours) + 1) * HOUR_NS // 1000}) GROUP BY ALL""",
-            [any(sender.startswith("library ") for sender in senders), list(services)],
-        )
+        counted = fetch(cursor, *counted_in(self.coverage.added, since_ns=self.retired_ns))
         units, metered = values_of(counted["unit"]), values_of(counted["source"]) == "metric"
         if not metered.any():
             return units, no_points
@@ -177,3 +168,18 @@ class Settler:
         changed = attempts.filter(~contains(digests, stored)) if len(stored) else attempts
         insert(cursor, "attempt_rows", changed, batch=self.batch)
         self.index(cursor, tasks)
+
+
+def counted_in(covered: Sequence[Covered], table: str = "cost_lines", since_ns: int = 0) -> Statement:
+    """The units whose logs or metrics may have counted in these hours."""
+    senders, _, hours = zip(*covered, strict=True)
+    services = {sender.removeprefix("service ") for sender in senders}
+    return (
+        f"""SELECT unit, source, min(epoch_ns(ended_at)) AS end_ns
+        FROM {table} JOIN profiles USING (profile)
+        WHERE counted AND kind = 'model' AND source <> 'span'
+          AND (? OR list_contains(?, coalesce(service, '')))
+          AND ended_at >= make_timestamp({max(min(hours) * HOUR_NS, since_ns) // 1000})
+          AND started_at < make_timestamp({(max(hours) + 1) * HOUR_NS // 1000}) GROUP BY ALL""",
+        [EVERYONE in senders, list(services)],
+    )

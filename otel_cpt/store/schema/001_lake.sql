@@ -13,6 +13,6 @@ CREATE TABLE lake_series (unit UBIGINT, series UBIGINT, last_ns BIGINT, segment 
 CREATE TABLE lake_wanted (key UBIGINT, series UBIGINT, since BIGINT);
 
 -- While everything is derived again: under what, and the rows that will replace the ledger's at the end.
-CREATE TABLE lake_rework (rules VARCHAR NOT NULL, prices BLOB NOT NULL);
+CREATE TABLE lake_rework (rules VARCHAR NOT NULL, prices BLOB NOT NULL, sizes BIGINT[] NOT NULL);
 CREATE TABLE next_cost_lines AS FROM cost_lines;
 CREATE TABLE next_attempt_rows AS FROM attempt_rows;
