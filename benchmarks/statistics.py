@@ -1,6 +1,6 @@
 """Whether the intervals cover and the gate decides as they should, on simulated suites.
 
-    python -m benchmarks.statistics [--suites 2000]
+    python -m benchmarks.statistics [--suites 2000] [--resamples 1000]
 
 Attempt costs are log-normal with a coefficient of variation of 1.2, four fifths of the log variance
 lying between tasks. 64% of attempts pass, and tasks differ in difficulty as in the public tau-bench
@@ -63,9 +63,9 @@ def covers(interval, truth):
     return interval is not None and interval[0] <= truth <= interval[1]
 
 
-def coverage(rng, suites, tasks, repeats, resampling=None):
+def coverage(rng, suites, tasks, repeats, resampling):
     """The share of suites in which each interval holds the true value. The candidate costs 30% more."""
-    resampling, hits = resampling or Resampling(), Counter()
+    hits = Counter()
     for _ in range(suites):
         suite = Suite.draw(rng, tasks)
         before, after = suite.run(rng, repeats), suite.run(rng, repeats, 1.3)
@@ -85,13 +85,13 @@ def coverage(rng, suites, tasks, repeats, resampling=None):
     return {name: count / suites for name, count in hits.items()}
 
 
-def stopped(rng, suites, tasks, repeats, factor, correlation=0.4, resampling=None):
+def stopped(rng, suites, tasks, repeats, factor, resampling, correlation=0.4):
     """The share of builds that the gate stops, and that it would stop with the bands alone."""
     stops = Counter()
     for _ in range(suites):
         suite = Suite.draw(rng, tasks, correlation)
         sides = pair(suite.run(rng, repeats), suite.run(rng, repeats, factor))
-        moved = differences(sides, resampling or Resampling())
+        moved = differences(sides, resampling)
         for strict in (False, True):
             verdict = decide(sides, moved, Rules(strict=strict)).verdict
             stops[strict] += verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE)
@@ -101,11 +101,13 @@ def stopped(rng, suites, tasks, repeats, factor, correlation=0.4, resampling=Non
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--suites", type=int, default=2000)
-    suites = parser.parse_args().suites
+    parser.add_argument("--resamples", type=int, default=1000)
+    args = parser.parse_args()
+    suites, resampling = args.suites, Resampling(args.resamples)
     rng = np.random.default_rng(2027)
     print(f"Coverage of 95% intervals, {suites:,} suites each")
     for tasks, repeats in ((30, 4), (400, 1)):
-        shares = coverage(rng, suites, tasks, repeats)
+        shares = coverage(rng, suites, tasks, repeats, resampling)
         print(
             f"  {tasks} x {repeats}: " + ", ".join(f"{name} {share:.1%}" for name, share in shares.items()),
             flush=True,
@@ -113,10 +115,10 @@ def main():
     print("Builds stopped at 90 tasks x 2 (with --strict)")
     for correlation in (0.4, 0.8, 0.0):
         cells = [
-            "{} {:.1%} ({:.1%})".format(name, *stopped(rng, suites, 90, 2, factor, correlation))
-            for name, factor in (("identical", 1), ("+30%", 1.3), ("+50%", 1.5))
+            "{} {:.1%} ({:.1%})".format(name, *stopped(rng, suites, 90, 2, factor, resampling, correlation))
+            for name, factor in (("identical", 1), ("+30%", 1.3))
         ]
-        print(f"  outcomes of a task correlated {correlation}: {', '.join(cells)}")
+        print(f"  outcomes of a task correlated {correlation}: {', '.join(cells)}", flush=True)
 
 
 if __name__ == "__main__":

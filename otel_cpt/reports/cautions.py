@@ -75,7 +75,7 @@ def total_cautions(totals: Document, stale_prices: str | None) -> Iterator[Cauti
         message = f"{counted(held, 'verdict')} held, for fitting more than one config or task type"
         yield Caution("held", message, doctor=True)
     if (coverage := totals["span_coverage"]) is not None and coverage < LOW_COVERAGE:
-        yield Caution("span_coverage", f"spans cover {coverage:.0%} of metered spend", doctor=True)
+        yield Caution("span_coverage", f"spans cover {coverage:.0%} of the metered tokens", doctor=True)
     if assumed := totals["assumed_rates"]:
         names = ", ".join(f"{name} ({counted(calls, 'call')})" for name, calls in assumed.items())
         yield Caution("assumed_rates", f"rates were assumed for: {names}", doctor=True)

@@ -11,7 +11,7 @@ from otel_cpt.reports.groups import Document
 from otel_cpt.store import Selection
 from otel_cpt.store.metered import metered_excess
 from otel_cpt.store.samples import DIMENSION, set_aside
-from otel_cpt.store.spend import PARTS, metered_spend, spend_by_kind, spend_by_label
+from otel_cpt.store.spend import PARTS, measured, spend_by_kind, spend_by_label
 from otel_cpt.store.views import TOKEN_CLASSES, Row, Views
 
 
@@ -59,14 +59,21 @@ def _cost(lines: Iterable[Row], column: str = "cost_usd") -> Decimal:
 
 
 def metering(views: Views, selection: Selection, only_metered: Decimal) -> Document:
-    metered = metered_spend(views, selection)
+    """Coverage is a share of tokens: many metrics do not tell cached input from fresh, so their dollars
+    are not those of the calls."""
+    metered = measured(views, selection)
     if metered is None:
         return {"metered_spend": None, "span_coverage": None, "metered_excess": 0.0}
-    excess = _cost(metered_excess(views, selection), "cost")
+    excess = metered_excess(views, selection)
+    unseen = min((_cost(excess, "tokens") + metered["alone"]) / metered["tokens"], 1)
+    spend = metered["spend"]
+    if spend is None and (unseen_cost := _cost(excess, "cost") + only_metered):
+        # Metrics that name no model take the rates of the calls.
+        spend = unseen_cost / unseen
     return {
-        "metered_spend": float(metered),
-        "span_coverage": float(max(1 - (excess + only_metered) / metered, Decimal(0))) if metered else None,
-        "metered_excess": float(excess),
+        "metered_spend": None if spend is None else float(spend),
+        "span_coverage": None if spend is None else float(1 - unseen),
+        "metered_excess": float(_cost(excess, "cost")),
     }
 
 

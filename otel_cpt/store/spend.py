@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from otel_cpt.store import Ledger, Selection
 from otel_cpt.store.samples import label_of
-from otel_cpt.store.views import TOKEN_CLASSES, Row, Views, sums
+from otel_cpt.store.views import TOKEN_CLASSES, TOKENS, Row, Views, sums
 
 PARTS = {
     "agent": "role = 'agent' AND attributed",
@@ -82,22 +82,35 @@ def unattributed_spend(ledger: Ledger, selection: Selection) -> Decimal | None:
     return spend
 
 
-def metered_spend(views: Views, selection: Selection) -> Decimal | None:
-    """What token metrics measured. None with no priced metrics, or for a selection of tasks."""
+def measured(views: Views, selection: Selection) -> Row | None:
+    """What token metrics measured: `spend`, `tokens`, and the tokens that they `alone` know of.
+
+    None with no metrics, or for a selection of tasks.
+    """
     if selection.task_type or selection.config or selection.run_id:
         return None
     if not views.ledger.query("SELECT 1 FROM profiles WHERE source = 'metric' LIMIT 1").num_rows:
         return None
     where, params = selection.where()
-    # Two libraries in one service may meter the same traffic, so their sums are not added.
-    spend: Decimal | None = views.query(
-        f"""SELECT sum(greatest(most, known)) AS spend FROM (
-                SELECT max(measured) AS most, sum(alone) AS known FROM (
-                    SELECT environment, service, priced_model, scope,
-                           sum(cost_usd) AS measured, sum(cost_usd) FILTER (counted) AS alone
-                    FROM metered WHERE {where} GROUP BY ALL)
-                GROUP BY environment, service, priced_model)""",
+    # Two libraries in one service may meter the same traffic, and one of them may name no model, so
+    # their sums are not added.
+    row: Row = views.query(
+        f"""WITH scopes AS (
+                SELECT environment, service, coalesce(priced_model, model) AS name, scope,
+                       sum(cost_usd) AS spend, sum(cost_usd) FILTER (counted) AS spend_alone,
+                       sum({TOKENS}) AS tokens, sum({TOKENS}) FILTER (counted) AS alone
+                FROM metered WHERE {where} GROUP BY ALL),
+            models AS (
+                SELECT environment, service, name, greatest(max(spend), sum(spend_alone)) AS spend,
+                       greatest(max(tokens), sum(alone)) AS tokens, sum(alone) AS alone
+                FROM scopes GROUP BY ALL),
+            services AS (
+                SELECT sum(spend) AS spend, sum(alone) AS alone,
+                       greatest(sum(tokens) FILTER (name NOTNULL), sum(tokens) FILTER (name ISNULL)) AS tokens
+                FROM models GROUP BY environment, service)
+            SELECT sum(spend) AS spend, sum(tokens) AS tokens, coalesce(sum(alone), 0) AS alone
+            FROM services""",
         params,
         selection,
-    )["spend"][0].as_py()
-    return spend
+    ).to_pylist()[0]
+    return row if row["tokens"] else None

@@ -7,7 +7,8 @@ import pytest
 from pytest import approx
 
 from otel_cpt.reports.report import Request, report
-from otel_cpt.store import open_ledger, temporary_ledger
+from otel_cpt.reports.totals import totals
+from otel_cpt.store import Selection, open_ledger, temporary_ledger
 from otel_cpt.store.views import Views
 from tests.statistics.samples import codes, run_json
 from tests.support import T0, attempt, chat, cli, log, logs, metrics, point, send, span, traces
@@ -67,16 +68,16 @@ def pick(document, *names):
 
 
 def test_totals(whole):
-    totals = whole["totals"]
-    assert pick(totals, "model_calls", "unpriced_calls", "held_verdicts") == (13, 1, 1)
-    assert totals["spend"] == {
+    summed = whole["totals"]
+    assert pick(summed, "model_calls", "unpriced_calls", "held_verdicts") == (13, 1, 1)
+    assert summed["spend"] == {
         "total": 0.36,
         "agent": 0.3,
         "judge": 0.03,
         "simulator": 0,
         "unattributed": 0.03,
     }
-    assert totals["control"] == {"attempts": 1, "agent_cost": 0.03}
+    assert summed["control"] == {"attempts": 1, "agent_cost": 0.03}
     assert {"unpriced", "unattributed", "held", "control"} <= set(codes(whole))
 
 
@@ -229,6 +230,28 @@ def test_sampled_traces_stand_beside_complete_metrics():
     assert pick(result["totals"], "metered_spend", "span_coverage", "metered_excess") == (0.15, 0.4, 0.09)
     assert (result["totals"]["spend"]["total"], result["showback"]["total"]) == (0.06, 0.15)
     assert pick(result["groups"][0], "cpt", "success_rate", "attempts", "sampled") == (0.0375, 0.8, 2, True)
+
+
+def metered(spans, points):
+    with temporary_ledger() as ledger:
+        send(ledger, traces=spans, metrics=points)
+        return pick(totals(Views(ledger), Selection()), "span_coverage", "metered_excess")
+
+
+def test_span_coverage_holds_when_metrics_do_not_show_the_cache():
+    call = chat(None, {"gen_ai.usage.cache_read.input_tokens": 90_000}, tokens=(100_000, 1_000))
+    points = [
+        point("gen_ai.client.token.usage", tokens, 60, {"gen_ai.token.type": side}, count=4)
+        for side, tokens in (("input", 400_000), ("output", 4_000))
+    ]
+    assert metered(traces([call]), metrics(points)) == approx((0.25, 3 * 0.048))
+
+
+def test_metrics_that_name_no_model_take_the_rates_of_the_calls():
+    unnamed = {"gen_ai.provider.name": None, "gen_ai.request.model": None}
+    usage = "gen_ai.client.inference.usage.{}_tokens".format
+    points = [point(usage("input"), 20_000, 60, unnamed), point(usage("output"), 2_000, 60, unnamed)]
+    assert metered(traces([chat()]), metrics(points)) == approx((0.5, 0.03))
 
 
 def test_the_order_of_arrival_changes_nothing():
