@@ -4,10 +4,12 @@ ARG BASE=python:3.11-slim
 FROM ${BASE} AS build
 # For optional extras: --build-arg PACKAGE='.[cluster]'
 ARG PACKAGE=.
+# One more package. A KubeRay job needs --build-arg ALSO='ray[default]'
+ARG ALSO=
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY otel_cpt otel_cpt
-RUN python3 -m venv /opt/otel-cpt && /opt/otel-cpt/bin/pip install --no-cache-dir "${PACKAGE}"
+RUN python3 -m venv /opt/otel-cpt && /opt/otel-cpt/bin/pip install --no-cache-dir "${PACKAGE}" ${ALSO:+"$ALSO"}
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin otel-cpt \
@@ -16,6 +18,8 @@ COPY --from=build /opt/otel-cpt /opt/otel-cpt
 # The store is one level below the volume, whose top belongs to root under Kubernetes.
 ENV PATH=/opt/otel-cpt/bin:$PATH \
     OTEL_CPT_DATA=/var/lib/otel-cpt/store
+# KubeRay starts Ray from a login shell, which resets PATH.
+RUN echo 'PATH=/opt/otel-cpt/bin:$PATH' > /etc/profile.d/otel-cpt.sh
 USER 10001:10001
 WORKDIR /var/lib/otel-cpt
 VOLUME /var/lib/otel-cpt

@@ -39,6 +39,6 @@ def check_repricing(ledger: Ledger, table: PriceTable) -> None:
         return
     if (kept := sizes(ledger)) is not None and (new := table.sizes - set(kept)):
         raise UsageError(
-            f"the prices {table.version} change above {min(new):,} input tokens, and this store has only sums "
-            "of calls on both sides of that; `otel-cpt prices pin` prices each call, on the cluster"
+            f"the prices {table.version} change above {min(new):,} input tokens, and this store has only "
+            "sums of calls on both sides of that; `otel-cpt prices pin` prices each call, on the cluster"
         )

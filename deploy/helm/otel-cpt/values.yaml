@@ -35,3 +35,27 @@ podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+
+# Past one machine; see docs/cluster.md and values-lake.yaml. Needs the KubeRay operator.
+lake:
+  url: "" # s3://BUCKET/PREFIX?region=REGION. Empty for one node.
+  # An existing Secret with RAY_AUTH_TOKEN, and AWS keys unless the service account has a role.
+  secretName: otel-cpt-lake
+  serviceAccountName: default
+  settleEverySeconds: 60
+  receivers:
+    replicas: 2
+    resources:
+      requests: {cpu: 500m, memory: 512Mi}
+      limits: {cpu: "2", memory: 2Gi}
+  # Of Ray's head, and of the container beside the store that runs `settle`.
+  driverResources:
+    requests: {cpu: 500m, memory: 4Gi}
+    limits: {cpu: "2", memory: 8Gi}
+  workers:
+    replicas: 2
+    resources:
+      requests: {cpu: "4", memory: 8Gi}
+      limits: {cpu: "4", memory: 8Gi}
+  # A command, such as "rebuild --ray auto". It runs once as a RayJob, in place of the server and its cluster.
+  job: ""

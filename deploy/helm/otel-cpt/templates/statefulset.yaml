@@ -7,7 +7,7 @@ metadata:
     {{- include "otel-cpt.labels" . | nindent 4 }}
 spec:
   # A store has one writer, and a second replica would hold half of each task's spend.
-  replicas: 1
+  replicas: {{ and .Values.lake.url .Values.lake.job | empty | ternary 1 0 }}
   serviceName: {{ include "otel-cpt.name" . }}
   selector:
     matchLabels:
@@ -22,6 +22,9 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
+      {{- if .Values.lake.url }}
+      serviceAccountName: {{ .Values.lake.serviceAccountName | quote }}
+      {{- end }}
       automountServiceAccountToken: false
       # A Service named otel-cpt would otherwise add variables that start with OTEL_CPT_.
       enableServiceLinks: false
@@ -43,7 +46,7 @@ spec:
         - name: otel-cpt
           image: {{ include "otel-cpt.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [serve, --grpc, "0.0.0.0:4317", --http, "0.0.0.0:4318"]
+          args: [serve, --grpc, "0.0.0.0:4317", --http, "0.0.0.0:4318"{{ with .Values.lake.url }}, --data, /var/lib/otel-cpt/store, --lake, {{ quote . }}{{ end }}]
           env:
             - name: OTEL_CPT_DATA
               value: /var/lib/otel-cpt/store
@@ -52,6 +55,10 @@ spec:
           envFrom:
             - secretRef:
                 name: {{ .Values.secretName | quote }}
+            {{- if .Values.lake.url }}
+            - secretRef:
+                name: {{ .Values.lake.secretName | quote }}
+            {{- end }}
           ports:
             - name: grpc
               containerPort: 4317
@@ -90,6 +97,24 @@ spec:
               mountPath: /etc/otel-cpt/tls
               readOnly: true
             {{- end }}
+        {{- if .Values.lake.url }}
+        # The driver has to be beside the store, so it joins the cluster as a node that takes no work.
+        - name: settle
+          {{- include "otel-cpt.rayContainer" . | nindent 10 }}
+          command:
+            - sh
+            - -c
+            - ray start --address="$1" --num-cpus=0 && exec otel-cpt settle --ray "$1" --lake "$2" --every "$3"
+            - settle
+            - {{ include "otel-cpt.ray" . }}-head-svc:6379
+            - {{ .Values.lake.url | quote }}
+            - {{ .Values.lake.settleEverySeconds | quote }}
+          resources: {{ toJson .Values.lake.driverResources }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/otel-cpt}
+            - {name: tmp, mountPath: /tmp}
+            - {name: config, mountPath: /etc/otel-cpt/config, readOnly: true}
+        {{- end }}
       volumes:
         - name: tmp
           emptyDir: {}
