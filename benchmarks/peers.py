@@ -5,7 +5,7 @@
 
 The Collector is `otelcol-cpt`, on the PATH or in .cache/bin. Every server gets the same kind of spans
 over HTTP in requests of 512. Its CPU time counts until they can be read back, and then the totals are
-checked. The slow ones get the first tasks of the traffic, again and again under new ids.
+checked. MLflow and Phoenix get as many requests as they can take in about 20 s.
 """
 
 import argparse
@@ -47,23 +47,25 @@ def into_a_file(program: str, encoding: str, traffic: Traffic, rounds: int) -> M
     return measured(traffic, rounds, cpu_s)
 
 
-def into_a_database(start: Callable, program: Path, traffic: Traffic, seconds: float) -> Measured:
-    """One client, as each has one SQLite writer. A first few spans warm it up, and are not timed."""
+def into_a_database(start: Callable, program: Path, seconds: float) -> Measured:
+    """One request at a time, as each has one SQLite writer. A few spans warm it up, and are not timed."""
     with tempfile.TemporaryDirectory() as name, start(program, Path(name)) as peer:
-        store(peer, made.spans(50, seed=2), 0)
-        before, deadline, rounds = cpu_seconds(peer.pid), time.monotonic() + seconds, 0
-        while not rounds or time.monotonic() < deadline:
-            rounds += 1
-            store(peer, traffic, rounds)
-        return measured(traffic, rounds, cpu_seconds(peer.pid) - before)
+        store(peer, made.spans(50, seed=0))
+        before, deadline, sent = cpu_seconds(peer.pid), time.monotonic() + seconds, []
+        while not sent or time.monotonic() < deadline:
+            # Not a replay: Phoenix drops a span whose id it has seen, even in another trace.
+            sent.append(made.spans(495, seed=len(sent) + 1))
+            store(peer, sent[-1])
+        megabytes = sum(len(body) for traffic in sent for body in traffic.bodies) / 1e6
+        return Measured(sum(traffic.records for traffic in sent), megabytes, cpu_seconds(peer.pid) - before)
 
 
-def store(peer: Peer, traffic: Traffic, number: int) -> None:
+def store(peer: Peer, traffic: Traffic) -> None:
     """Returns when every span is stored and every call priced, and raises if the spend is wrong."""
     spans, calls, spend = peer.totals()
     # A task is two spans, and each of its calls comes with a tool.
     expected = (spans + traffic.records, calls + traffic.records // 2 - traffic.attempts)
-    send(peer, traffic, [number], clients=1)
+    send(peer, traffic, [0], clients=1)
     wait_until(lambda: peer.totals()[:2] == expected, f"{expected} spans and priced calls")
     assert math.isclose(peer.totals()[2] - spend, traffic.spend, rel_tol=1e-6), peer.totals()
 
@@ -72,13 +74,12 @@ def others(traffic: Traffic, quick: bool) -> Iterator[tuple[str, Measured | None
     collector = installed_collector()
     for encoding, name, rounds in (("proto", "protobuf", 10), ("json", "JSON", 2)):
         yield f"Collector, to a {name} file", collector and into_a_file(collector, encoding, traffic, rounds)
-    first_tasks = made.spans(500 if quick else 2000)
     for name, package, start in (
         ("MLflow", "mlflow", peer_servers.mlflow),
         ("Phoenix", "arize-phoenix", peer_servers.phoenix),
     ):
         if program := installed(name.lower(), name.lower()):
-            found = into_a_database(start, program, first_tasks, 0 if quick else 15)
+            found = into_a_database(start, program, 0 if quick else 15)
             yield f"{name} {version_of(package, program)}, SQLite", found
         else:
             yield name, None
