@@ -91,7 +91,10 @@ async def controlled(store: Store, config: Config, without_jobs: Pause) -> Async
                 return web.Response(status=STATUSES.get(type(error), 503), text=str(error))
             return await _respond(request, answer)
 
-    runner, file = web.ServerRunner(web.Server(handle, access_log=None)), store.directory / CONTROL_FILE
+    runner, file = (
+        web.ServerRunner(web.Server(handle, access_log=None), shutdown_timeout=5),
+        store.directory / CONTROL_FILE,
+    )
     await runner.setup()
     try:
         await web.TCPSite(runner, "127.0.0.1", 0).start()
@@ -106,8 +109,12 @@ async def controlled(store: Store, config: Config, without_jobs: Pause) -> Async
 
 async def _watched(request: web.BaseRequest, operation: Callable[[_Call], Answer], call: _Call) -> Answer:
     work = asyncio.ensure_future(asyncio.to_thread(operation, call))
-    while not (await asyncio.wait([work], timeout=0.1))[0]:
-        call.queries.watch(abandoned=request.transport is None)
+    try:
+        while not (await asyncio.wait([work], timeout=0.1))[0]:
+            call.queries.watch(abandoned=request.transport is None)
+    finally:
+        # When the server stops, this handler is cancelled and its query must not live on.
+        call.queries.watch(abandoned=True)
     return work.result()
 
 

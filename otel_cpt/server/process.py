@@ -31,7 +31,6 @@ from otel_cpt.server.screening import Screen
 from otel_cpt.store import Store, temporary_ledger
 from otel_cpt.store.opening import reach
 
-_DRAIN_S = 20
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
@@ -109,7 +108,7 @@ async def _listening(
         await stack.enter_async_context(controlled(store, config, pause))
         http = await stack.enter_async_context(site.serving(store, intake, http, config, health))
         server, grpc = await otlp_grpc.start(intake, grpc, config.server, health)
-        stack.push_async_callback(server.stop, _DRAIN_S)
+        stack.push_async_callback(server.stop, site.DRAIN_S)
         yield grpc, http
 
 
@@ -126,7 +125,16 @@ def _on_a_loop(context: AbstractAsyncContextManager[T]) -> Iterator[T]:
         finally:
             asyncio.run_coroutine_threadsafe(context.__aexit__(None, None, None), loop).result()
     finally:
-        asyncio.run_coroutine_threadsafe(loop.shutdown_default_executor(), loop).result()
+        asyncio.run_coroutine_threadsafe(_wind_down(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
+
+
+async def _wind_down() -> None:
+    """Connections can still be open, to senders that never finished a request."""
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    await asyncio.get_running_loop().shutdown_default_executor()

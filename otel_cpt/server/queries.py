@@ -33,7 +33,7 @@ class BoundedQueries:
             for sql, params in statements:
                 self._running = cursor, time.monotonic() + self._settings.query_timeout_s
                 try:
-                    with untrusted.selecting(cursor, sql, params) as rows:
+                    with untrusted.selecting(cursor, sql, params, shared=True) as rows:
                         self._save(rows.to_arrow_reader(_ROWS_A_FRAME))
                 except (duckdb.Error, Error) as error:
                     raise self._stopped or error from None

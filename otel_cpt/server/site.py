@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -20,6 +21,7 @@ from otel_cpt.store import Store
 from otel_cpt.web import routes as page_routes
 
 _PROBES = ("/healthz", "/readyz")
+DRAIN_S = 20
 _IDLE_S = 120
 """Longer than exporters keep an unused connection, so that they are the ones to close it."""
 
@@ -49,7 +51,8 @@ async def serving(
             body=await asyncio.to_thread(metrics.render), headers={"Content-Type": CONTENT_TYPE}
         )
 
-    app = web.Application(middlewares=[_guard(config.server, health)])
+    drain = _Drain()
+    app = web.Application(middlewares=[_guard(config.server, health), drain.middleware])
     app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", scrape)])
     app.add_routes(otlp_http.routes(intake, config.server.receive_timeout_s))
     if store.durable:  # A receiver for a lake has no figures to show.
@@ -59,7 +62,7 @@ async def serving(
         access_log=None,
         auto_decompress=False,
         read_bufsize=2**18,
-        shutdown_timeout=20,
+        shutdown_timeout=1,
         keepalive_timeout=_IDLE_S,
     )
     await runner.setup()
@@ -73,8 +76,31 @@ async def serving(
             ) from error
         yield Address(address.host, runner.addresses[0][1])
     finally:
+        await drain.finish()
         await runner.cleanup()
         await asyncio.to_thread(metrics.close)
+
+
+class _Drain:
+    """Lets the requests under way arrive and be answered. aiohttp's own shutdown stops reading them."""
+
+    def __init__(self) -> None:
+        self._under_way, self._stopping = 0, False
+
+    @web.middleware
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if self._stopping and request.path != "/healthz":
+            return otlp_http.refusal(request, 503, "the server is stopping")
+        self._under_way += 1
+        try:
+            return await handler(request)
+        finally:
+            self._under_way -= 1
+
+    async def finish(self) -> None:
+        self._stopping, deadline = True, time.monotonic() + DRAIN_S
+        while self._under_way and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
 
 
 def _guard(settings: ServerSettings, health: Health) -> Middleware:

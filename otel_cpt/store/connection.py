@@ -10,7 +10,7 @@ import duckdb
 
 from otel_cpt.errors import StoreError
 from otel_cpt.store import database
-from otel_cpt.store.database import STORAGE_ERRORS, Cursor
+from otel_cpt.store.database import Cursor
 from otel_cpt.store.privacy import make_private
 
 _PATIENCE_S = 120
@@ -34,7 +34,9 @@ class Connection:
                     make_private(Path(f"{self._file}.wal"))
                 with database.transaction(cursor, "" if writing else "READ ONLY"):
                     yield cursor
-        except STORAGE_ERRORS as error:
+        except duckdb.Error as error:
+            if not database.is_storage_error(error):
+                raise
             raise StoreError(f"the store in {self._directory} failed: {error}") from error
 
     @contextmanager

@@ -11,7 +11,11 @@ from otel_cpt.store.ledger import Params, in_utc
 
 Cursor = duckdb.DuckDBPyConnection
 
-STORAGE_ERRORS = (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError)
+
+def is_storage_error(error: duckdb.Error) -> bool:
+    """As opposed to a fault in a statement. A corrupt block has no class of its own."""
+    classes = (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError)
+    return isinstance(error, classes) or type(error) is duckdb.Error
 
 
 def connect(file: Path | None, scratch: Path, memory_mb: int | None) -> Cursor:

@@ -69,8 +69,11 @@ def admitted(cursor: Cursor, settler: Settler, new: Observations) -> Observation
             cursor,
             f"""SELECT ~unit AS unit, trace_high, trace_low, {key}, min(start_ns) AS start_ns,
                        bit_xor(part) AS parts
-                FROM parts WHERE {condition} GROUP BY unit, trace_high, trace_low, {key}
-                QUALIFY count(*) OVER (PARTITION BY parts.unit) = 1""",
+                FROM (SELECT * REPLACE (coalesce(task_type, 'default') AS task_type,
+                                        coalesce(config, 'default') AS config)
+                      FROM parts WHERE {condition}) retired
+                GROUP BY unit, trace_high, trace_low, {key}
+                QUALIFY count(*) OVER (PARTITION BY retired.unit) = 1""",
         )
     return Observations.concat([new, _stand_ins(attempts, settler)]) if len(attempts) else new
 
@@ -81,7 +84,6 @@ def _stand_ins(attempts: pa.Table, settler: Settler) -> Observations:
     rows, shapes = [], {}
     spans = mix(values_of(attempts["parts"])).tolist()
     for attempt, span in zip(attempts.to_pylist(), spans, strict=True):
-        attempt |= {name: attempt[name] or "default" for name in ("task_type", "config")}
         labels = {keys[name][0]: attempt[name] for name in ATTEMPT_KEY if attempt[name]}
         shape, shapes[shape] = Shape("span", {}, list(labels), []).describe()
         own = {"span": span, "parent": 0, "end_ns": attempt["start_ns"], "shape": shape}

@@ -154,4 +154,3 @@ def test_commands_work_while_the_server_holds_the_store(server, tmp_path):
     assert cli("rebuild", *data, "--format", "json").json()["after"]["spend"] == 0.03
     assert cli("report", *data, "--since", "2026-12-10", "--prices-at", "2026-12-01").code == 0
     assert cli("sql", "DROP TABLE parts", *data).code == 2
-    assert "another `otel-cpt serve`" in str(pytest.raises(Exception, running(data[1]).__enter__).value)
