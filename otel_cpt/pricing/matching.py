@@ -9,6 +9,8 @@ from otel_cpt.pricing.catalogue import Catalogue, Match
 from otel_cpt.pricing.document import Document, Term
 from otel_cpt.pricing.names import LONGEST, Name, parse, spellings
 
+# Some libraries strip these from a Bedrock model id.
+_BEDROCK_VENDORS = ("amazon", "anthropic", "meta", "mistral", "cohere", "ai21", "deepseek")
 # Bedrock ids and Ollama tags end in `:0` or `:8b`, and what comes before those is no prefix.
 _PREFIX = re.compile(r"([\w.-]+)(?:/(?:converse/|invoke/|responses/)?|:(?=[a-z]))(.+)")
 _PLACEHOLDERS = ("", "unknown", "none", "null")
@@ -49,13 +51,17 @@ class Matcher:
         return first if first in self.catalogue else name
 
     def match(
-        self, provider: str | None, model: str | None, request_model: str | None = None
+        self,
+        provider: str | None,
+        model: str | None,
+        request_model: str | None = None,
+        region: str | None = None,
     ) -> Match | None:
         served, asked = ((name or "").strip().lower() for name in (model, request_model))
         if max(len(served), len(asked)) > LONGEST:
             return None
         provider = self.provider(provider)
-        request = self._call(provider, asked or served)
+        request = self._call(provider, asked or served, region if region == "global" else None)
         requested = self._resolve(request)
         if served in (request.text, *_PLACEHOLDERS):
             return requested
@@ -144,6 +150,11 @@ class Matcher:
         publisher, bare = self._route(None, call.name.text)
         if publisher in self.catalogue.sellers(call.host) + self._naming["publishers"]:
             found = self.catalogue.find(call.host, replace(bare, region=call.name.region))
+        if not found and call.host == "aws":
+            with_vendor = (
+                replace(call.name, text=f"{vendor}.{call.name.text}") for vendor in _BEDROCK_VENDORS
+            )
+            found = next(filter(None, (self.catalogue.find("aws", name) for name in with_vendor)), None)
         return found and self._with_doubts(call, found)
 
     def _with_doubts(self, call: _Call, found: Match) -> Match | None:

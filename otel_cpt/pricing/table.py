@@ -128,7 +128,7 @@ class PriceTable:
         speed: str | None = None,
         region: str | None = None,
     ) -> Tariff | None:
-        match = self.matcher.match(provider, model, request_model)
+        match = self.matcher.match(provider, model, request_model, region)
         if match is None:
             return None
         custom = self.document.get("custom")

@@ -114,7 +114,10 @@ def _leaders(parts: pa.Table, codes: dict[str, Array]) -> Array:
     tasks = Groups(task)
     alone = works & (column["whole"] | ((column["verdict_ns"] > 0) & (codes["attempt"] == 0)))
     rows = np.flatnonzero(((tasks.sizes() > 1) & tasks.any(~alone))[tasks.of])
-    time = np.where(values_of(parts["nested"]), column["end_ns"], values_of(parts["start_ns"]))
+    # A judge looks back from its start. A harness's span encloses the work, and grades it as it ends.
+    encloses = ~works & ~column["observer"] & (column["verdict_ns"] > 0)
+    time = np.where(encloses, column["verdict_ns"], values_of(parts["start_ns"]))
+    time = np.where(values_of(parts["nested"]), column["end_ns"], time)
     order = (values_of(parts["part"]), column["verdict_ns"], ~works, time, task)
     rows = rows[np.lexsort(tuple(rank[rows] for rank in order))]
     keys = zip(*(codes[name][rows].tolist() for name in ATTEMPT_KEY if name != "task_id"), strict=True)
@@ -126,6 +129,7 @@ def _leaders(parts: pa.Table, codes: dict[str, Array]) -> Array:
         works,
         column["whole"],
         column["observer"],
+        values_of(parts["stranded"]),
     )
     ordered = map(Part, rows.tolist(), *(fact[rows].tolist() for fact in facts), keys)
     sizes = np.unique_counts(task[rows]).counts.tolist()

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from otel_cpt.arrays import Array, Groups, Mask, distinct, mix
+from otel_cpt.arrays import Array, Groups, Mask, distinct
 from otel_cpt.processor.frame import Frame
 
 HOUR_NS = 3600 * 10**9
+EVERYONE = "all services"
 Covered = tuple[str, str, int]
 """A sender, a source (span or log) and an hour since 1970."""
 
@@ -23,7 +24,7 @@ class Coverage:
             self._hours.setdefault((sender, source), set()).add(hour)
 
     def record(self, calls: Frame, source: str) -> None:
-        for sender, rows in _senders(calls):
+        for sender, rows in _senders(calls, np.ones(len(calls), bool)):
             known = self._hours.setdefault((sender, source), set())
             hours = distinct(np.concatenate([calls.start[rows], calls.end[rows]]) // HOUR_NS)
             self.added += [(sender, source, hour) for hour in hours.tolist() if hour not in known]
@@ -32,7 +33,7 @@ class Coverage:
     def covers(self, records: Frame, *sources: str) -> Mask:
         """Whether any hour of each record's interval is covered."""
         covered = np.zeros(len(records), bool)
-        for sender, rows in _senders(records):
+        for sender, rows in _senders(records, records.each("gateway", bool) & records.kind_is("metric")):
             hours = np.array(
                 sorted(set().union(*(self._hours.get((sender, s), ()) for s in sources))), np.int64
             )
@@ -46,13 +47,11 @@ def service_of(frame: Frame) -> Array:
     return np.where(resource != 0, resource, frame.text("service"))
 
 
-def _senders(frame: Frame) -> Iterable[tuple[str, Array]]:
-    """Each service, and each library whose signals go by several service names, with its rows."""
-    service, shared = service_of(frame), frame.text("shared_sender")
-    groups = Groups(mix(service, shared))
-    services, libraries = (frame.strings(codes[groups.first]).to_pylist() for codes in (service, shared))
-    members = np.split(np.argsort(groups.of, kind="stable"), np.cumsum(groups.sizes()))
-    for name, library, rows in zip(services, libraries, members, strict=False):
+def _senders(frame: Frame, everyones: Mask) -> Iterable[tuple[str, Array]]:
+    """Each service with its rows, and then the rows that stand for all services."""
+    services = Groups(service_of(frame))
+    members = np.split(np.argsort(services.of, kind="stable"), np.cumsum(services.sizes()))
+    for name, rows in zip(frame.strings(services.keys).to_pylist(), members, strict=False):
         yield f"service {name or ''}", rows
-        if library:
-            yield f"library {library}", rows
+    if everyones.any():
+        yield EVERYONE, np.flatnonzero(everyones)

@@ -30,7 +30,7 @@ class Lines:
         self.is_call = self._kind == 0
         self.is_review = self._kind == _KINDS.index("review")
         self.counted = self._padded(calls.counted, True)
-        self._role = self._label(labels["role"])
+        self._role = self.label(labels["role"])
         self.by_agent = (self._role == 0) | (self._role == frame.code("agent"))
 
     def table(self, part: pa.Array) -> pa.Table:
@@ -88,7 +88,7 @@ class Lines:
                 inherits, self._forest.inherit(frame.text("model"))[rows], codes["model"]
             )
         codes |= {
-            name: self._label(labels[name]) for name in ("environment", "stage", "billing", *labels.dims)
+            name: self.label(labels[name]) for name in ("environment", "stage", "billing", *labels.dims)
         }
         codes |= {
             "role": self._role,
@@ -150,9 +150,9 @@ class Lines:
                 tool[tools], np.minimum(order[:-1][follows], len(tools)), 0
             )
         return {
-            "agent": self._label(forest.inherit(frame.text("agent"))),
+            "agent": self.label(forest.inherit(frame.text("agent"))),
             "agent_depth": depth[self.rows],
-            "tool": self._label(forest.inherit(tool)),
+            "tool": self.label(forest.inherit(tool)),
             "after_tool": self._padded(after, 0),
         }
 
@@ -160,7 +160,8 @@ class Lines:
         codes = codes[self._calls.records]
         return self._calls.filled(codes, codes != 0, self._frame)
 
-    def _label(self, codes: Array) -> Array:
+    def label(self, codes: Array) -> Array:
+        """Each line's code. A call takes it from another of its records if its own is 0."""
         return np.concatenate([self._filled(codes), codes[self._others]])
 
     def _number(self, of_records: Array) -> Array:

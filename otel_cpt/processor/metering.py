@@ -89,9 +89,17 @@ def _borrow_counts(frame: Frame, count: Array, processed: Array) -> Array:
     return np.where(np.isnan(count) & (known > 0), known, count)
 
 
+def _served_models(frame: Frame) -> Array:
+    """Where a series names only the model that was asked for, another may say which one answered."""
+    model, asked = frame.text("model"), frame.text("request_model")
+    alike = Groups(mix(frame.unit, asked))
+    answered = alike.best((asked != 0) & (model != asked), frame.span)[alike.of]
+    return np.where((model == asked) & (answered >= 0), model[answered], model)
+
+
 def _one_family(frame: Frame, tokens: Array) -> Mask:
     """One process may measure a model's tokens several times over. Keep the most detailed measure."""
-    model, family = frame.text("model"), frame.each("family", np.int64)
+    model, family = _served_models(frame), frame.each("family", np.int64)
     models = Groups(mix(frame.unit, model))
     measures = Groups(mix(models.of, family, frame.text("scope")))
     ranks = (-family, measures.sum(tokens)[measures.of], measures.max(frame.span)[measures.of])

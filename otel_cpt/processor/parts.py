@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from otel_cpt.arrays import Array, Groups, Mask, hash_texts, mix, pick
+from otel_cpt.arrays import Array, Groups, Mask, contains, hash_texts, mix, pick
 from otel_cpt.processor.frame import Frame
 from otel_cpt.processor.labels import ATTEMPT_KEY, DESCRIPTIVE, Labels, dims_as_json
 from otel_cpt.processor.lines import Lines
@@ -21,7 +21,9 @@ SCHEMA = pa.schema(
         *((name, pa.int64()) for name in ("start_ns", "end_ns", "verdict_ns", "claim_ns")),
         # works: the agent worked here. whole: and all of the attempt is here.
         # nested: the agent worked on the task elsewhere in this trace. observer: only judges or simulators.
-        *((name, pa.bool_()) for name in ("works", "whole", "nested", "observer", "passed", "claimed_pass")),
+        # stranded: a verifier's log record, in a trace that has no spans.
+        *((name, pa.bool_()) for name in ("works", "whole", "nested", "observer", "stranded")),
+        *((name, pa.bool_()) for name in ("passed", "claimed_pass")),
         ("rank", pa.int8()),
         *((name, pa.float64()) for name in ("weight", "outcome_weight", "review_minutes", *RATINGS)),
         *((name, pa.int64()) for name in SUMS),
@@ -37,19 +39,26 @@ def review_minutes(frame: Frame, forest: Forest) -> Array:
     return minutes
 
 
+def _moments(frame: Frame) -> Array:
+    """Parts a metric's exports and an ungraded session's seconds, so that a verdict can fall between."""
+    moments: Array = frame.span * frame.kind_is("metric")
+    if (untraced := frame.kind_is("log") & ((frame.trace_high | frame.trace_low) == 0)).any():
+        untraced &= ~contains(frame.unit, frame.unit[frame.text("outcome") != 0])
+        moments[untraced] = frame.start[untraced] // 10**9
+    return moments
+
+
 class Parts:
     def __init__(self, frame: Frame, labels: Labels, lines: Lines) -> None:
         self._labels, self._lines = labels, lines
         self._rows = rows = np.flatnonzero(labels["task_id"])
         self._frame = frame.take(rows)
-        # Each export of a metric stands alone, so that a verdict between two can part them.
-        alone = self._frame.span * self._frame.kind_is("metric")
-        self._groups = groups = Groups(labels.attempt_keys(rows) + alone)
+        self._groups = groups = Groups(labels.attempt_keys(rows) + _moments(self._frame))
         self.count = groups.count
         self.ids = mix(self._frame.unit[groups.first], groups.min(self._frame.span))
         part_of = np.full(len(frame), -1)
         part_of[rows] = groups.of
-        self.of_lines: Array = np.where(lines.counted, part_of[lines.rows], -1)
+        self.of_lines: Array = np.where(lines.counted, lines.label(part_of + 1) - 1, -1)
         """Each line's part, or -1."""
         self._on_span = ~frame.kind_is("log")[lines.rows]
 
@@ -77,6 +86,9 @@ class Parts:
             **self._verdicts(),
             **sums,
         }
+        traced = (frame.trace_high | frame.trace_low)[first] != 0
+        by_verifier = columns["rank"] == GRADERS.index("verifier")
+        columns["stranded"] = traced & by_verifier & ~groups.any(frame.is_span) & ~columns["nested"]
         table = pa.table(columns, schema=SCHEMA)
         # A metric that repeats known traffic is no evidence of an attempt.
         return table.filter(

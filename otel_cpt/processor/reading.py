@@ -25,6 +25,7 @@ _SWITCHES = (
     "model_from_ancestor",
     "logs_by_session",
     "hides_tool_rounds",
+    "gateway",
 )
 
 
@@ -52,6 +53,7 @@ class Reading:
     model_from_ancestor: bool | None = None
     logs_by_session: bool | None = None
     hides_tool_rounds: bool | None = None
+    gateway: bool | None = None
 
     measures: tuple[str, ...] = ()
     """The counts that a metric adds to."""
@@ -85,6 +87,11 @@ def fits(dialect: Dialect, present: Mapping[str, object]) -> bool:
         and not any(key in present for key in dialect.unless)
         and (not dialect.metrics or present.get(obs.METRIC_NAME) in metric_names(dialect))
     )
+
+
+def label_field(label: str, choice: int) -> str:
+    """The field for one of a label's attributes, counted from the best."""
+    return f"fallback {choice} {label}" if choice else label
 
 
 def metric_names(dialect: Dialect) -> set[str]:
@@ -123,12 +130,16 @@ class Reader:
         dims = [key.removeprefix(obs.RESOURCE) for key in texts if cpt.DIM_PREFIX in key]
         own_dims = {key.removeprefix("cpt."): (key,) for key in dims if key.startswith(cpt.DIM_PREFIX)}
         for label, keys in (own_dims | self._label_keys).items():
-            for prefix in ("",) if label in _NOT_INHERITED else ("", obs.RESOURCE):
-                if key := _first([prefix + key for key in keys], texts):
-                    reading.texts[prefix + label] = texts[key]
-        for name in ("role", obs.RESOURCE + "role"):
-            if name in reading.texts:
-                reading.texts[name] = self._role(str(reading.texts[name]))
+            if label in _NOT_INHERITED:
+                if found := _first(keys, texts):
+                    reading.texts[label] = texts[found]
+                continue
+            for choice, key in enumerate(keys):
+                for prefix in (prefix for prefix in ("", obs.RESOURCE) if prefix + key in texts):
+                    source = texts[prefix + key]
+                    reading.texts[prefix + label_field(label, choice)] = (
+                        self._role(str(source)) if label == "role" else source
+                    )
         reading.numbers |= {name: numbers[key] for name, key in AMOUNT_KEYS.items() if key in numbers}
 
     def _role(self, value: str) -> str:
@@ -188,8 +199,6 @@ def _locate_usage(
     for dialect in dialects:
         for name, value in dialect.assume.items():
             reading.texts.setdefault(name, value)
-        if dialect.shared_sender:
-            reading.texts.setdefault("shared_sender", dialect.shared_sender)
     if "request_model" in reading.texts:
         reading.texts.setdefault("model", reading.texts["request_model"])
 

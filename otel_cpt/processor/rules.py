@@ -83,8 +83,8 @@ class Dialect(Section):
     model_from_ancestor: bool | None = None
     logs_by_session: bool | None = None
     """Log records outside a trace are read together, session by session, as a trace would be."""
-    shared_sender: str | None = None
-    """A name that ties the library's metrics to its spans when their services differ."""
+    gateway: bool | None = None
+    """Its metrics go by a service name of their own, and repeat the calls of any service."""
     hides_tool_rounds: bool | None = None
     """A request with a tool beneath it stands for several, and has only the last one's usage."""
     flag: str | None = None

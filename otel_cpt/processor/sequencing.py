@@ -26,6 +26,7 @@ class Part(NamedTuple):
     works: bool
     whole: bool
     observer: bool
+    stranded: bool
     key: Key
 
 
@@ -75,6 +76,9 @@ class _Task:
     def attach(self, part: Part) -> int:
         """A verdict, a judge call or a bare label goes to the latest attempt with the labels it carries."""
         match = self._matches.get((part.unit, part.key)) or self._matches.get((0, part.key))
+        if match and part.stranded and match.latest.closed_at < part.time:
+            # The work that it grades was in its own trace, which was sampled away.
+            return part.row
         if match and len(match.strata) > 1:
             return HELD
         if match:

@@ -22,6 +22,7 @@ class Forest:
         if (circling := self.parent[root] >= 0).any():
             self.parent[root[circling]] = -1
             root = self._climb(self.parent < 0)
+        self.root: Array = root
         self.broken: Mask = frame.parent[root] != 0
         """Rows beneath a span that has not arrived, or on a cycle."""
 

@@ -12,6 +12,7 @@ from otel_cpt.processor.rules import AMOUNT_KEYS, COUNTS, IDENTIFIERS, Dialect, 
 MAX_TEXT_BYTES = 1024
 
 _LABELS_WITH_MANY_VALUES = ("task_id", "run_id", "repeat", "attempt")
+_NOTES = (cpt.RETRY_REASON, cpt.VERIFIER, cpt.HARNESS_VERSION, cpt.PROMPT_VERSION)
 _LOOKS_LIKE_A_COUNT = re.compile(r"(?!.*(max_|budget|time|second))[\w.]*(token|usage)[\w.]*", re.I | re.A)
 _NAME = re.compile(r"[A-Za-z_][\w.\-/]{0,127}", re.ASCII)
 _EMAIL = re.compile(r"[\w.%+\-]+@(?:[^\W_][\w\-]*\.)+[^\W\d_]{2,}\b")
@@ -91,6 +92,10 @@ class AllowList:
         if self.is_label(key):
             return Keep.TEXT
         return Keep.IF_NUMERIC if _LOOKS_LIKE_A_COUNT.fullmatch(key) else Keep.NOTHING
+
+    def is_vital(self, key: str) -> bool:
+        """A record is rejected, rather than kept without this attribute, if its value is too long."""
+        return self.is_label(key) and key not in _NOTES
 
     def is_label(self, key: str) -> bool:
         return key in self.labels or (key.startswith(cpt.DIM_PREFIX) and len(key) <= 128)

@@ -10,7 +10,7 @@ class Message(Struct, rename="camel", frozen=True, gc=False):
 class Value(Message, frozen=True):
     string_value: str | None = None
     bool_value: bool | None = None
-    int_value: int | None = None
+    int_value: int | float | str | None = None
     double_value: float | None = None
     array_value: "Values | None" = None
     kvlist_value: "Pairs | None" = None

@@ -82,7 +82,11 @@ class _Encoded(dict[otlp.Attribute, bytes]):
         if value.string_value is not None:
             message.value.stringValue = value.string_value.encode()
         elif value.int_value is not None:
-            message.value.intValue = value.int_value
+            try:
+                message.value.intValue = int(str(value.int_value).removesuffix(".0"))
+            except ValueError:
+                # JavaScript calls 1e21 an integer. As text it is read, or not, like any other.
+                message.value.stringValue = str(value.int_value).encode()
         elif value.double_value is not None:
             message.value.doubleValue = value.double_value
         elif value.bool_value is not None:

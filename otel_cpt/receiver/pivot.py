@@ -95,7 +95,7 @@ class Pivot:
         sizes = bounds[1:] - bounds[:-1]
         if (usable := (sizes > 0) & (sizes <= MAX_TEXT_BYTES)).all():
             return attributes, texts
-        is_label = np.array([self._allowed.is_label(name) for name in entries.names])[
+        is_label = np.array([self._allowed.is_vital(name) for name in entries.names])[
             entries.keys[attributes]
         ]
         self.too_long |= self._records_with(attributes[(sizes > MAX_TEXT_BYTES) & is_label])

@@ -9,7 +9,7 @@ from otel_cpt.pricing import PriceTable
 from otel_cpt.pricing.billing import ASSUMPTIONS
 from otel_cpt.reports.cautions import LOW_COVERAGE
 from otel_cpt.reports.doctor.finding import Finding, toml_text
-from otel_cpt.reports.totals import _metering as metering
+from otel_cpt.reports.totals import metering
 from otel_cpt.store import Ledger, Selection
 from otel_cpt.store.views import TOKEN_CLASSES, Row, Views
 from otel_cpt.wording import counted, listed
@@ -199,7 +199,7 @@ def _low_coverage(ledger: Ledger, selection: Selection, lines: list[Row]) -> Ite
     if (coverage := metered["span_coverage"]) is not None and coverage < LOW_COVERAGE:
         yield Finding(
             "low_span_coverage",
-            f"Spans show {coverage:.0%} of the spend that token metrics measured.",
+            f"Spans show {coverage:.0%} of the tokens that metrics measured.",
             (1 - coverage) * metered["metered_spend"],
             "Send traces to otel-cpt before they are sampled (collector_config/tail-sampling.yaml). If "
             "none are "
