@@ -6,7 +6,7 @@ The store alone decides which files count. So a round that is killed leaves only
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -60,9 +60,10 @@ class Round:
     units: Found
     tasks: Found
     attempts: Sequence[pa.Table]
-    covered: Sequence[Covered]
-    shapes: Mapping[int, str]
-    unkept_keys: Counter[str]
+    covered: Sequence[Covered] = ()
+    shapes: Mapping[int, str] = field(default_factory=dict)
+    unkept_keys: Counter[str] = field(default_factory=Counter)
+    retired_ns: int = 0
 
 
 class Catalogue:
@@ -70,6 +71,8 @@ class Catalogue:
         self._ledger = ledger
         self.batch = int(following.setting(ledger, "batch") or 0) + 1
         """That of the next commit."""
+        self.retired_ns = int(following.setting(ledger, "retired_ns") or 0)
+        """Before this, a node had dropped its observations."""
         rows = ledger.query("FROM lake_files").to_pylist()
         self.files = {File(row["path"], row["rows"]): row["segment"] for row in rows}
         rework = ledger.query("FROM lake_rework").to_pylist()
@@ -115,7 +118,7 @@ class Catalogue:
         return list(zip(*rows.to_pydict().values(), strict=True))
 
     def counted_in(self, covered: Sequence[Covered]) -> pa.Table:
-        return self._ledger.query(*counted_in(covered, self._lines))
+        return self._ledger.query(*counted_in(covered, self._lines, self.retired_ns))
 
     def resources_since(self, time_ns: int) -> Hashes:
         found = self._ledger.query("SELECT DISTINCT unit FROM lake_series WHERE last_ns >= ?", [time_ns])
@@ -176,6 +179,8 @@ class Catalogue:
             if any(map(len, pieces)):
                 tables[name] = pa.concat_tables(pieces)
                 statements.append((sql, None))
+        if done.retired_ns > self.retired_ns:
+            statements += _setting({"retired_ns": str(done.retired_ns)})
         self._commit(statements, tables)
 
     def commit_merges(self, merges: Sequence[tuple[Sequence[File], Sequence[File]]]) -> None:

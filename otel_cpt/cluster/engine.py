@@ -6,9 +6,10 @@ import os
 import secrets
 import site
 import socket
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -121,7 +122,9 @@ def share(value: object) -> Ref:
 def results(refs: Sequence[Ref]) -> list[Any]:
     import ray
 
-    return ray.get(list(refs))
+    # Ray prints news of lost nodes, which must not end up in a command's JSON.
+    with redirect_stdout(sys.stderr):
+        return ray.get(list(refs))
 
 
 def shuffle(tables: Sequence[Ref], key: str, partitions: int) -> list[Sequence[Ref]]:

@@ -23,6 +23,7 @@ from otel_cpt.errors import StoreError, UsageError
 from otel_cpt.observations import SCHEMA, Observations
 
 INCOMING, OBSERVATIONS, CALLS, PARTS = "incoming", "observations", "calls", "parts"
+RETIRED = "retired"
 
 _FILE = re.compile(r"[\w-]+/date=[\d-]+/[0-9a-f-]+-(\d+)\.parquet")
 _S3_OPTIONS = ("region", "endpoint_override", "scheme")
@@ -122,7 +123,10 @@ class Lake:
         return self.write(folder, stem, batch.table, notes, **plain)
 
     def read(self, file: File) -> pa.Table:
-        return self._decode(file, self._fetch(file))[0]
+        return self.read_with_notes(file)[0]
+
+    def read_with_notes(self, file: File) -> tuple[pa.Table, bytes]:
+        return self._decode(file, self._fetch(file))
 
     def read_observations(self, wanted: Iterable[File]) -> Observations:
         wanted, batches = [*wanted], []

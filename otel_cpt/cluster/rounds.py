@@ -41,16 +41,53 @@ def run_round(catalogue: Catalogue, lake: Lake, inputs: Sequence[Sequence[File]]
     new_shapes = {shape: text for survey in surveys for shape, text in survey.shapes.items()}
     shapes = new_shapes | {shape: text for _, own in sizes for shape, text in own.items()}
     metered = Groups(values_of(wanted["key"]))
-    basis = (rules, catalogue.prices.dumps(), catalogue.sizes, catalogue.batch, shapes, known + covered)
-    terms = share(steps.Terms(lake, *basis, metered.keys, metered.min(values_of(wanted["since"]))))
+    terms = _terms(catalogue, lake)
+    terms.shapes, terms.covered, terms.resources = shapes, known + covered, metered.keys
+    terms.since = metered.min(values_of(wanted["since"]))
+    if terms.retired_ns:
+        terms.retired_units = ~catalogue.find(~units).keys
     rows = sum(survey.rows for survey in surveys) + sum(size for size, _ in sizes)
-    partitions = shuffle(tables + recalled, "unit", math.ceil(rows / limit))
-    parts, settled = _each(steps.derive, ((terms, new_stem(), *pieces) for pieces in partitions))
+    shared, partitions = share(terms), shuffle(tables + recalled, "unit", math.ceil(rows / limit))
+    parts, settled = _each(steps.derive, ((shared, new_stem(), *pieces) for pieces in partitions))
     del tables, recalled, partitions  # Ray frees what nothing refers to.
 
     if len(wanted):  # Only now are the units of metrics' lines known.
         earlier = catalogue.find(_union(each.units for each in settled))
-    replaced, lost = _retract(catalogue, lake, earlier)
+    done = _by_task(catalogue, lake, parts, settled, earlier, limit)
+    done.covered, done.shapes = covered, new_shapes
+    done.unkept_keys = sum((survey.unkept_keys for survey in surveys), Counter[str]())
+    catalogue.commit(done)
+    return [*done.replaced, *(file for files in inputs for file in files)]
+
+
+def inherit(catalogue: Catalogue, lake: Lake, files: Sequence[File], limit: int) -> None:
+    """A round on history that has no observations. It has to precede the others."""
+    terms = share(_terms(catalogue, lake))
+    parts, found = _each(steps.inherit, ((terms, new_stem(), file) for file in files))
+    done = _by_task(
+        catalogue, lake, parts, [settled for settled, _ in found], Found({}, steps.no_keys(), 0), limit
+    )
+    covered = {(sender, source, hour) for _, notes in found for sender, source, hour in notes.covered}
+    done.covered = sorted(covered.difference(catalogue.coverage()))
+    done.retired_ns = max(notes.before_ns for _, notes in found)
+    catalogue.commit(done)
+
+
+def _terms(catalogue: Catalogue, lake: Lake) -> steps.Terms:
+    rules, prices = rules_text(catalogue.rules), catalogue.prices.dumps()
+    return steps.Terms(lake, rules, prices, catalogue.sizes, catalogue.batch, catalogue.retired_ns)
+
+
+def _by_task(
+    catalogue: Catalogue,
+    lake: Lake,
+    parts: list[Ref],
+    settled: Sequence[steps.Settled],
+    units: Found,
+    limit: int,
+) -> Round:
+    """The attempts of every task that gains parts, or loses those that `units` had."""
+    replaced, lost = _retract(catalogue, lake, units)
     tasks = catalogue.find(_union([*lost, *(each.tasks for each in settled)]))
     holding = catalogue.files_of(tasks.holders, PARTS)
     gathered, counts = _each(
@@ -59,11 +96,7 @@ def run_round(catalogue: Catalogue, lake: Lake, inputs: Sequence[Sequence[File]]
     rows = sum(counts) + sum(file.rows for each in settled for file in each.files if file.folder == PARTS)
     partitions = shuffle(parts + gathered, "task_hash", math.ceil(rows / limit))
     attempts = results([start(steps.attempts, *pieces) for pieces in partitions])
-
-    unkept = sum((survey.unkept_keys for survey in surveys), Counter[str]())
-    assembled = [table for table in attempts if table]
-    catalogue.commit(Round(settled, replaced, earlier, tasks, assembled, covered, new_shapes, unkept))
-    return [*replaced, *(file for files in inputs for file in files)]
+    return Round(settled, replaced, units, tasks, [table for table in attempts if table])
 
 
 def _touched(
@@ -89,7 +122,11 @@ def _touched(
             wanted = [np.concatenate(pair) for pair in zip(wanted, more, strict=True)]
     resources, series, first = wanted
     return _union(units), pa.table(
-        {"key": resources, "series": series, "since": first // BUCKET_NS * BUCKET_NS}
+        {
+            "key": resources,
+            "series": series,
+            "since": np.maximum(first // BUCKET_NS * BUCKET_NS, catalogue.retired_ns),
+        }
     )
 
 
@@ -110,4 +147,4 @@ def _each(
 
 
 def _union(keys: Iterable[Hashes]) -> Hashes:
-    return distinct(np.concatenate([np.zeros(0, np.uint64), *keys]))
+    return distinct(np.concatenate([steps.no_keys(), *keys]))

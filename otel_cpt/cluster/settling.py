@@ -14,8 +14,19 @@ from pathlib import Path
 from otel_cpt.cluster import moving, steps
 from otel_cpt.cluster.catalogue import Catalogue
 from otel_cpt.cluster.engine import connected, results, start
-from otel_cpt.cluster.lake import CALLS, INCOMING, OBSERVATIONS, PARTS, File, Lake, new_stem, packed, writable
-from otel_cpt.cluster.rounds import run_round
+from otel_cpt.cluster.lake import (
+    CALLS,
+    INCOMING,
+    OBSERVATIONS,
+    PARTS,
+    RETIRED,
+    File,
+    Lake,
+    new_stem,
+    packed,
+    writable,
+)
+from otel_cpt.cluster.rounds import inherit, run_round
 from otel_cpt.errors import StoreError
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor.rules import Rules
@@ -58,20 +69,23 @@ def settle(
 ) -> Progress:
     """Needs `engine.connected` and `only_settler`. With `terms`, all is derived again under them."""
     catalogue = Catalogue(ledger)
-    stored = {file for folder in (OBSERVATIONS, CALLS, PARTS) for file in lake.list(folder)}
+    stored = {file for folder in (OBSERVATIONS, CALLS, PARTS, RETIRED) for file in lake.list(folder)}
     if (missing := catalogue.files.keys() - stored) and not (terms and stored):
         raise StoreError(
             f"the lake {lake.url} lacks {len(missing):,} of the files that this store's figures come "
             f"from, such as {min(missing).path}. If it is the right lake, another store has settled it or "
             "they were deleted; `otel-cpt rebuild` derives the store from what the lake holds now"
         )
-    moving.check(ledger)
     catalogue.follow(lake.url, ray)
     if moving.copy_history(ledger, lake) or terms:
         Catalogue(ledger).begin_rework(*(terms or (catalogue.rules, catalogue.prices)))
 
-    unknown = sorted(stored - Catalogue(ledger).files.keys())
-    lake.delete(file for file in unknown if file.folder != OBSERVATIONS)
+    unknown = sorted({*stored, *lake.list(RETIRED)} - Catalogue(ledger).files.keys())
+    lake.delete(file for file in unknown if file.folder in (CALLS, PARTS))
+    for files in packed(
+        (file for file in unknown if file.folder == RETIRED), lambda _: 1, PARTITIONS_A_ROUND
+    ):
+        inherit(Catalogue(ledger), lake, files, limit)
     inputs = [file for file in unknown if file.folder == OBSERVATIONS] + lake.list(INCOMING)
     progress = Progress(len(inputs), sum(file.rows for file in inputs))
     for groups in packed(packed(inputs, lambda file: file.rows, limit), lambda _: 1, PARTITIONS_A_ROUND):
@@ -96,6 +110,7 @@ def _compact(catalogue: Catalogue, lake: Lake, limit: int) -> None:
     for file, segment in sorted(catalogue.files.items()):
         segments[segment].append(file)
     small = [files for files in segments.values() if _rows(files) < limit / 4]
+    small = [files for files in small if all(file.folder != RETIRED for file in files)]
     if len(small) < SMALL_SEGMENTS:
         return
     merging = []

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from otel_cpt.arrays import Array, Hashes, contains, distinct, flat, mix, positions, take, values_of
 from otel_cpt.cluster.lake import CALLS, OBSERVATIONS, PARTS, File, Lake
+from otel_cpt.cluster.moving import Retired, read_retired
 from otel_cpt.cluster.rollups import roll_up
-from otel_cpt.observations import Observations
+from otel_cpt.observations import Observations, Shape
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor import parts as part_rows
 from otel_cpt.processor.attempts import assemble
@@ -23,8 +24,13 @@ from otel_cpt.processor.labels import ATTEMPT_KEY
 from otel_cpt.processor.metering import bucket_units
 from otel_cpt.processor.reading import Reader
 from otel_cpt.processor.rules import Rules
+from otel_cpt.store.reworking import repriced
 
 _LABELS = [name for name in ATTEMPT_KEY if name != "environment"]
+
+
+def no_keys() -> Hashes:
+    return np.zeros(0, np.uint64)
 
 
 @dataclass
@@ -49,10 +55,12 @@ class Terms:
     prices: bytes
     sizes: list[int]
     batch: int
-    shapes: dict[int, str]
-    covered: list[Covered]
-    resources: Hashes
-    since: Array
+    retired_ns: int
+    retired_units: Hashes = field(default_factory=no_keys)
+    shapes: dict[int, str] = field(default_factory=dict)
+    covered: list[Covered] = field(default_factory=list)
+    resources: Hashes = field(default_factory=no_keys)
+    since: Array = field(default_factory=no_keys)
     """For each of `resources`, the time from which its metrics are derived again."""
 
 
@@ -63,9 +71,9 @@ class Settled:
     files: list[File]
     units: Hashes
     """Those whose lines and parts it replaces."""
-    tasks: Hashes
     series: pa.Table
-    rollups: list[tuple[pa.Table, pa.Table]]
+    tasks: Hashes = field(default_factory=no_keys)
+    rollups: list[tuple[pa.Table, pa.Table]] = field(default_factory=list)
 
 
 def load(lake: Lake, rules: str, files: Sequence[File]) -> tuple[pa.Table, Survey]:
@@ -98,18 +106,42 @@ def derive(terms: Terms, stem: str, *pieces: pa.Table) -> tuple[pa.Table, Settle
     def only(mask: Array) -> Observations:
         return Observations((rows if mask.all() else rows.filter(mask)).drop_columns("new"), terms.shapes)
 
-    found, units = _account(terms, only(~is_point), only(is_point))
+    found, units = _account(terms, only(~is_point & ~_retired(rows, terms)), only(is_point))
+    files = [terms.lake.write_observations(OBSERVATIONS, stem, only(is_new))] if is_new.any() else []
+    series = _series(Frame(only(is_point & is_new), reader))
+    return _stored(terms, stem, found, Settled(files, units, series))
+
+
+def inherit(terms: Terms, stem: str, file: File) -> tuple[pa.Table, tuple[Settled, Retired]]:
+    """History from a node that had dropped its observations: it can only be priced again."""
+    lines, parts, notes = read_retired(terms.lake, file)
+    lines, parts = repriced(lines, parts, _prices(terms.prices))
+    found = Derived(lines, parts.select(part_rows.SCHEMA.names).cast(part_rows.SCHEMA))
+    units = distinct(np.concatenate([values_of(lines["unit"]), values_of(parts["unit"])]))
+    no_series = _series(Frame(Observations(), _reader(terms.rules)))
+    parts, settled = _stored(terms, stem, [found], Settled([file], units, no_series))
+    return parts, (settled, notes)
+
+
+def _stored(terms: Terms, stem: str, found: Sequence[Derived], settled: Settled) -> tuple[pa.Table, Settled]:
     parts = pa.concat_tables([part_rows.SCHEMA.empty_table(), *(each.parts for each in found)])
     parts = parts.append_column("batch", pa.repeat(pa.scalar(terms.batch, pa.int32()), len(parts)))
-    lines = [each.lines for each in found if len(each.lines)]
-    files = _saved(terms.lake, PARTS, stem, parts)
-    if lines:
-        files += _saved(terms.lake, CALLS, stem, _calls(pa.concat_tables(lines), parts))
-    if is_new.any():
-        files.append(terms.lake.write_observations(OBSERVATIONS, stem, only(is_new)))
-    series = _series(Frame(only(is_point & is_new), reader))
-    rollups = [roll_up(each, terms.sizes) for each in lines]
-    return parts, Settled(files, units, distinct(values_of(parts["task_hash"])), series, rollups)
+    settled.files += _saved(terms.lake, PARTS, stem, parts)
+    if lines := [each.lines for each in found if len(each.lines)]:
+        settled.files += _saved(terms.lake, CALLS, stem, _calls(pa.concat_tables(lines), parts))
+    settled.tasks = distinct(values_of(parts["task_hash"]))
+    settled.rollups = [roll_up(each, terms.sizes) for each in lines]
+    return parts, settled
+
+
+def _retired(rows: pa.Table, terms: Terms) -> Array:
+    """Old records of a retired trace, which cannot be told from repeats. They are kept, and do not count."""
+    if not len(terms.retired_units):
+        return np.zeros(len(rows), bool)
+    # Retention's stand-ins, which lend such a trace its labels, are the spans with nothing else.
+    real = np.array([shape for shape, text in terms.shapes.items() if Shape.read(text).fixed], np.uint64)
+    old: Array = (values_of(rows["start_ns"]) < terms.retired_ns) & contains(values_of(rows["shape"]), real)
+    return old & contains(values_of(rows["unit"]), terms.retired_units)
 
 
 def retract(lake: Lake, file: File, units: Hashes, stem: str) -> tuple[list[File], Hashes]:

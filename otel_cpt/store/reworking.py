@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from otel_cpt import progress
 from otel_cpt.arrays import distinct, positions, values_of
+from otel_cpt.pricing import PriceTable
 from otel_cpt.processor import spend
 from otel_cpt.processor.attempts import assemble
 from otel_cpt.processor.coverage import HOUR_NS, Coverage
@@ -38,11 +39,8 @@ def reprice(cursor: Cursor, settler: Settler) -> None:
     profiles = fetch(cursor, "FROM profiles")
     for condition in progress.through("Repricing calls", _batch_ranges(cursor, "cost_lines")):
         stored = lines.join(fetch(cursor, f"FROM cost_lines WHERE {condition}"), profiles)
-        priced = spend.priced(stored.drop_columns(list(spend.PRICED)), settler.prices)
         parts = fetch(cursor, f"SELECT * EXCLUDE ({', '.join(spend.SUMS)}) FROM parts WHERE {condition}")
-        owner = positions(values_of(priced["part"]), values_of(parts["part"]))
-        for name, column in spend.sums(priced, owner, len(parts)).items():
-            parts = parts.append_column(name, pa.array(column))
+        priced, parts = repriced(stored.drop_columns(list(spend.PRICED)), parts, settler.prices)
         cursor.execute(f"DELETE FROM cost_lines WHERE {condition}; DELETE FROM parts WHERE {condition}")
         settler.save_lines(cursor, priced)
         insert(cursor, "parts", parts)
@@ -53,6 +51,15 @@ def reprice(cursor: Cursor, settler: Settler) -> None:
         if len(parts := fetch(cursor, f"FROM parts WHERE task_hash % {shares} = {share}")):
             insert(cursor, "attempt_rows", assemble(parts), batch=settler.batch)
             settler.index(cursor, values_of(parts["task_hash"]))
+
+
+def repriced(unpriced: pa.Table, parts: pa.Table, prices: PriceTable) -> tuple[pa.Table, pa.Table]:
+    """Lines with their prices, and their parts with their sums."""
+    priced = spend.priced(unpriced, prices)
+    owner = positions(values_of(priced["part"]), values_of(parts["part"]))
+    for name, column in spend.sums(priced, owner, len(parts)).items():
+        parts = parts.append_column(name, pa.array(column))
+    return priced, parts
 
 
 def batch_ranges(table: str) -> str:

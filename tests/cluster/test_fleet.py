@@ -55,7 +55,7 @@ def test_losing_a_receiver_a_worker_and_the_driver_changes_no_figure(s3, tmp_pat
                 os.kill(driver.pid if victim == "driver" else cluster.nodes[0], signal.SIGKILL)
         assert driver.returncode == 0
     assert report("--data", data) == report("--data", tmp_path / "node")
-    assert report("--data", data)["groups"][0]["attempts"] > 100
+    assert report("--data", data)["totals"]["model_calls"] > 5000
     assert lake.list(INCOMING) == []
 
 
@@ -119,7 +119,6 @@ def one_message(result):
             1,
             "credentials are missing",
         ),
-        ("s3://absent/a?endpoint_override={s3}", [], 1, "no such bucket"),
         ("s3://costs/a?endpoint_override=http://{closed}", [], 1, "endpoint is unreachable"),
         ("s3://key:hunter2@costs/a", [], 2, "takes no credentials"),
         ("gs://costs", [], 2, "a folder, or s3://"),

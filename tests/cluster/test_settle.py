@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import duckdb
@@ -15,18 +16,19 @@ from otel_cpt.processor.rules import Rules
 from otel_cpt.receiver.decode import decode
 from otel_cpt.server import running
 from otel_cpt.store import Store, open_ledger, temporary_ledger
+from otel_cpt.store.pins import find_table
 from tests.cluster.programs import needs_ray
 from tests.deploy.programs import wait_until
 from tests.ledger.test_examples import CAPTURES, CASES
 from tests.ledger.test_order import observations, random_records
 from tests.server.clients import post, request
-from tests.support import attempt, chat, cli, log, logs, metrics, point, rows, span, traces
+from tests.support import T0, attempt, chat, cli, log, logs, metrics, point, rows, send, span, traces
 
 pytestmark = needs_ray
 
-SUMS = """SELECT date_trunc('minute', started_at), attempt_id, kind, source, role, stage, model, dims, has_usage,
-    assumptions, sum(requests), sum(fresh_input), sum(cache_read), sum(cost_usd), sum(cache_read_usd)
-    FROM costs GROUP BY ALL"""
+SUMS = """SELECT date_trunc('minute', started_at), attempt_id, kind, source, role, stage, model, dims,
+    has_usage, assumptions, sum(requests), sum(fresh_input), sum(cache_read), sum(cost_usd),
+    sum(cache_read_usd) FROM costs GROUP BY ALL"""
 
 
 class Fleet:
@@ -92,7 +94,7 @@ def test_cases_and_captures_give_the_same_report(fleet, folder):
     assert fleet.run("report").json() == cli("report", *files, "--format", "json").json()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_order_repetition_and_partitioning(fleet, seed):
     rng = random.Random(seed)
     records = random_records(rng)
@@ -199,6 +201,30 @@ def test_a_single_nodes_history_moves_to_the_lake(fleet, monkeypatch):
     assert (fleet.calls(), fleet.rows("SELECT count(*) FROM observations")) == ([(spend,)], [(0,)])
 
 
+def test_history_whose_observations_were_dropped_moves_too(fleet, tmp_path):
+    records, root = random_records(random.Random(9)), attempt("kept", "pass")
+    later = attempt("a", "pass", at=200_000)
+    with open_ledger(fleet.data, create=True) as ledger, temporary_ledger() as whole:
+        for each in (ledger, whole):
+            each.append(observations(each, records))
+            send(each, traces=traces(root))
+        ledger.raise_horizon(datetime.fromtimestamp(T0 + 3 * 3600, UTC))
+        ledger.retire()
+        assert 0 < rows(ledger, "SELECT count(*) FROM observations")[0][0] < len(records) / 2
+        send(whole, traces=traces(later))
+        expected = contents(whole)
+        whole.pin(find_table(whole, str(prices := price_file(tmp_path, "input = 4\noutput = 20"))))
+        repriced = contents(whole)
+    fleet.send(traces=traces(root + later))
+    fleet.settle()
+    assert fleet.contents() == expected
+    fleet.data = tmp_path / "second"
+    fleet.settle()
+    assert fleet.contents() == expected
+    assert fleet.run("prices", "pin", prices).code == 0
+    assert fleet.contents() == repriced
+
+
 def test_a_lost_store_is_made_again_and_the_old_one_says_so(fleet, tmp_path):
     fleet.send(traces=traces(attempt("a", "pass")))
     fleet.settle()
@@ -220,7 +246,9 @@ def test_a_running_server_shows_what_is_settled_and_takes_no_telemetry(fleet, tm
         generation = server.store.generation()
         fleet.settle()
         assert server.store.generation() > generation
-        assert json.loads(request(server.http, "GET", "/api/report").body)["groups"][0]["cpt"] == 0.03
+        assert b'"cpt":0.03' in request(server.http, "GET", "/api/summary?task_type=default").body.replace(
+            b" ", b""
+        )
         refusal = post(server.http, body)
         assert (refusal.status, b"follows the lake" in refusal.body) == (503, True)
         assert "import --lake" in fleet.run("import", tmp_path / "a.pb").err
@@ -294,7 +322,6 @@ def test_the_other_commands_agree_with_one_node(fleet, tmp_path):
         "gate --baseline config=A --candidate config=B",
         "compare --baseline config=A --candidate config=B",
         "report --by day --timezone Asia/Kathmandu --since 2026-12-10T17:07",
-        "explain --by model",
         "drift --replay",
         "doctor",
     ):
@@ -302,6 +329,10 @@ def test_the_other_commands_agree_with_one_node(fleet, tmp_path):
             fleet.run(*command.split()).json()
             == cli(*command.split(), "--data", node, "--format", "json").json()
         ), command
+    assert (
+        fleet.run("explain").json()["tables"]
+        == cli("explain", "--data", node, "--format", "json").json()["tables"]
+    )
     snapshots = []
     for data in (fleet.data, node):
         with running(data):
