@@ -19,7 +19,7 @@ from benchmarks.peer_servers import installed, version_of
 from benchmarks.reports import CALLS, SIDES, command, fill, timed
 from otel_cpt.store import open_ledger
 
-RESAMPLES, FEWER = 10_000, 500
+RESAMPLES, FEWER = 10_000, 300
 _CALLS = """
 SELECT a.task_id, a.config, a.repeat, a.outcome, c.model,
     c.fresh_input AS input_tokens, c.visible_output AS output_tokens,
@@ -76,7 +76,7 @@ def theirs(line: list, folder: Path, expected: list[tuple], shorten: bool) -> tu
     if not shorten:
         return their_cpu_seconds(line, folder, RESAMPLES, expected), ""
     none, few = (their_cpu_seconds(line, folder, count, expected) for count in (0, FEWER))
-    note = f"extrapolated from {none:.1f} s with no resamples and {few:.1f} s with {FEWER}, a lower bound"
+    note = f"extrapolated; measured: {none:.1f} s with no resamples, {few:.1f} s with {FEWER} (a lower bound)"
     return none + (few - none) * RESAMPLES / FEWER, note
 
 
