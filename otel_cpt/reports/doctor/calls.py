@@ -200,7 +200,7 @@ def _low_coverage(ledger: Ledger, selection: Selection, lines: list[Row]) -> Ite
         yield Finding(
             "low_span_coverage",
             f"Spans show {coverage:.0%} of the tokens that metrics measured.",
-            (1 - coverage) * metered["metered_spend"],
+            metered["metered_excess"] + float(only_metered),
             "Send traces to otel-cpt before they are sampled (collector_config/tail-sampling.yaml). If "
             "none are "
             "sampled, the exporter is dropping them: raise OTEL_BSP_MAX_QUEUE_SIZE, and flush before exit.",
