@@ -14,9 +14,7 @@ log = logging.getLogger(__name__)
 def refuse(health: Health, reason: str, cause: object) -> None:
     health.refused[reason] += 1
     if _is_due(health, reason):
-        log.warning(
-            "refused a request: %r", str(cause), extra={"reason": reason, "total": health.refused[reason]}
-        )
+        log.warning("refused a request: %s", cause, extra={"reason": reason, "total": health.refused[reason]})
 
 
 def acknowledge(health: Health, signal: str, receipt: Receipt) -> None:
@@ -24,7 +22,7 @@ def acknowledge(health: Health, signal: str, receipt: Receipt) -> None:
     health.rejected[signal] += receipt.rejected
     # Most exporters ignore a partial success, so this is where its cause can be found.
     if receipt.rejected and _is_due(health, signal):
-        log.warning("%r", receipt.message, extra={"signal": signal, "total": health.rejected[signal]})
+        log.warning("%s", receipt.message, extra={"signal": signal, "total": health.rejected[signal]})
 
 
 def _is_due(health: Health, topic: str) -> bool:

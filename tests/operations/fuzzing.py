@@ -10,13 +10,11 @@ import itertools
 import json
 import random
 import sys
-import tempfile
 import time
 import traceback
 import warnings
 import zipfile
 from functools import cache
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -147,7 +145,7 @@ def damaged_request(chance, signal, body):
         values = {field.TYPE_STRING: texts, field.TYPE_BYTES: [*ids, b"", b"\xff"]}.get(field.type, NUMBERS)
         try:
             setattr(message, field.name, chance.choice(values))
-        except (TypeError, ValueError, AttributeError):
+        except (TypeError, ValueError, AttributeError, OverflowError):
             message.ClearField(field.name)
     return request.SerializeToString()
 
@@ -237,7 +235,7 @@ def some_file(chance):
     return damaged_bytes(chance, content) if chance.random() < 0.2 else content
 
 
-def run(seed, store, folder):
+def run(seed, store):
     """Twenty requests and five files. Each is refused with a reason or derived; anything else raises."""
     chance, allowed, taken = random.Random(seed), AllowList(store.rules()), 0
     faults = len(store.underived)
@@ -251,9 +249,9 @@ def run(seed, store, folder):
             except InputError:
                 continue
         for _ in range(5):
-            (folder / "file").write_bytes(some_file(chance))
+            (file := store.directory / "file").write_bytes(some_file(chance))
             try:
-                taken += len(import_files(store, [folder / "file"]))
+                taken += len(import_files(store, [file]))
             except (InputError, UsageError):
                 continue
         ((wrong,),) = store.query(_WRONG).to_pydict().values()
@@ -263,35 +261,26 @@ def run(seed, store, folder):
 
 _WRONG = """SELECT (SELECT count(*) FROM lines
     WHERE least(cost_usd, fresh_input, cache_read, cache_write, reasoning, visible_output, requests) < 0)
-  + (SELECT count(*) FROM attempts WHERE least(agent_cost_usd, cost_usd, model_calls) < 0 OR NOT isfinite(weight))"""
+  + (SELECT count(*) FROM attempts
+    WHERE least(agent_cost_usd, cost_usd, model_calls) < 0 OR NOT isfinite(weight))"""
 
 
 def main(first, seconds):
     """Prints each distinct finding once, with its seed."""
-    seen = set()
-    with tempfile.TemporaryDirectory() as folder:
-        for start in itertools.count(first, 20):
-            with temporary_ledger() as store:
-                for seed in range(start, start + 20):
-                    if time.process_time() > seconds:
-                        print(f"seeds {first} to {seed - 1}: {len(seen)} findings")
-                        return bool(seen)
-                    try:
-                        run(seed, store, Path(folder))
-                    except Exception as error:
-                        frames = [
-                            f for f in traceback.extract_tb(error.__traceback__) if "otel_cpt" in f.filename
-                        ]
-                        if (
-                            place := (type(error), *((f.filename, f.lineno) for f in frames[-1:]))
-                        ) not in seen:
-                            seen.add(place)
-                            print(
-                                f"seed {seed}: {error!r:.200}",
-                                *traceback.format_list(frames[-2:]),
-                                sep="\n",
-                                flush=True,
-                            )
+    seen, seeds = set(), itertools.count(first)
+    while time.process_time() < seconds:
+        with temporary_ledger() as store:
+            for seed in itertools.islice(seeds, 10):
+                try:
+                    run(seed, store)
+                except Exception as error:
+                    ours = [f for f in traceback.extract_tb(error.__traceback__) if "otel_cpt" in f.filename]
+                    place = "".join(traceback.format_list(ours[-2:]))
+                    if place not in seen:
+                        seen.add(place)
+                        print(f"seed {seed}: {error!r:.200}\n{place}", flush=True)
+    print(f"seeds {first} to {next(seeds) - 1}: {len(seen)} findings")
+    return bool(seen)
 
 
 if __name__ == "__main__":
