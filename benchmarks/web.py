@@ -1,6 +1,6 @@
 """How long each view of the web page takes to draw in Chromium, beside a bare scan of the same attempts.
 
-    python -m benchmarks.web [--attempts 1000000] [--data DIR]
+    python -m benchmarks.web [--attempts 1000000] [--loads 5] [--data DIR]
 
 The store is that of benchmarks/reports.py. A new attempt arrives before each fresh load, so that the
 server can reuse no answer. With --data the store is kept, and used again by the next run.
@@ -18,7 +18,6 @@ from playwright.sync_api import sync_playwright
 from benchmarks.reports import batch, fill
 from otel_cpt.server import running
 
-RUNS = 5
 DRAWN = "main:not(:empty):not(:has([aria-busy]))"
 WAITED = """() => {
     const requests = performance.getEntriesByType("resource");
@@ -42,17 +41,17 @@ def scan(store):
     return time.perf_counter() - started
 
 
-def measure(page, data, attempts):
+def measure(page, data, attempts, loads):
     fill(data, attempts)
     with running(data, jobs=False) as server:
         store = server.store
         (one,) = store.query("SELECT printf('%016x', max(attempt_id)) AS id FROM attempts")["id"].to_pylist()
-        bare = min(scan(store) for _ in range(RUNS))
-        print(f"{attempts:,} attempts; a bare scan takes {bare:.3f} s. Medians of {RUNS} loads:")
+        bare = min(scan(store) for _ in range(loads))
+        print(f"{attempts:,} attempts; a bare scan takes {bare:.3f} s. Medians of {loads} loads:")
         print(f"  {'view':10}{'drawn':>8}{'API':>8}{'x scan':>8}{'server CPU':>12}{'reloaded':>10}")
         for view in ("overview", "frontier", "compare", "spend", "savings", "attempts", "attempt"):
             address, runs = f"http://{server.http}/#view={view}&id={one}", []
-            for _ in range(RUNS):
+            for _ in range(loads):
                 (held,) = store.query("SELECT count(*) AS n FROM attempts")["n"].to_pylist()
                 store.append([batch(store.rules(), held, 1, attempts)])
                 runs.append((*load(page, address), load(page, address)[0]))
@@ -63,6 +62,7 @@ def measure(page, data, attempts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--attempts", type=int, nargs="+", default=[5_000, 1_000_000])
+    parser.add_argument("--loads", type=int, default=5)
     parser.add_argument("--data", type=Path)
     args = parser.parse_args()
     if not (chromium := shutil.which("chromium")):
@@ -70,7 +70,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         for attempts in args.attempts:
-            measure(page, (args.data or Path(scratch)) / f"web-{attempts}", attempts)
+            measure(page, (args.data or Path(scratch)) / f"web-{attempts}", attempts, args.loads)
 
 
 if __name__ == "__main__":
