@@ -87,26 +87,27 @@ def hash_rows(table: pa.Table) -> Hashes:
 
 def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    sizes.cumsum(out=offsets[1:])
     return offsets
 
 
 def rows_of(offsets: Array) -> Array:
     """For each element of a list column, the row that holds it."""
-    return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
 
 
 def unnest(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """The elements of a list column, and its offsets into them."""
     lists = flat(lists)
     offsets = lists.offsets.to_numpy()
-    return lists.values[offsets[0] : offsets[-1]], offsets - offsets[0]
+    first, last, values = int(offsets[0]), int(offsets[-1]), lists.values
+    return (values, offsets) if last - first == len(values) else (values[first:last], offsets - first)
 
 
 def sum_runs(values: Array, offsets: Array) -> Array:
     """The sum of each run between offsets. Unlike `reduceat`, an empty run gives 0."""
     running = np.zeros(len(values) + 1, values.dtype)
-    np.cumsum(values, out=running[1:])
+    values.cumsum(out=running[1:])
     edges = running[offsets]
     sums: Array = edges[1:] - edges[:-1]
     return sums

@@ -51,7 +51,7 @@ class Records:
         request_of = self.request_of if request_of is None else request_of
         good = np.ones(len(request_of), bool)
         for fault, found in (faults | {f"a label of over {MAX_TEXT_BYTES} bytes": pivot.too_long}).items():
-            for receipt, count in self._tally(request_of[found & good]):
+            for receipt, count in self._tally(request_of[found & good]) if found.any() else ():
                 receipt.rejected += count
                 receipt.problems.append(f"{count} rejected for {fault}")
             good &= ~found
@@ -72,6 +72,8 @@ def read_ids(ids: pa.Array, words: int) -> tuple[Array, Array]:
     sizes = bounds[1:] - bounds[:-1]
     right = sizes == 8 * words
     data = data[bounds[0] : bounds[-1]]
+    if right.all():
+        return data.view(">u8").astype(np.uint64).reshape(-1, words), sizes
     if len(data) != 8 * words * np.count_nonzero(right):
         data = data[np.repeat(right, sizes)]
     values = np.zeros((len(ids), words), np.uint64)

@@ -28,6 +28,8 @@ from otel_cpt.server.screening import Screen, without
 
 RETRY_AFTER_S = 1
 _GROUP_BYTES = 4 * 2**20
+_GATHER_S = 0.004
+_MOST_GATHERED = 16
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +111,7 @@ class Intake:
         self._screen = screen or Screen()
         self._waiting: deque[_Request] = deque()
         self._arrived = threading.Condition()
+        self._expected = 1
         self._closing = False
         self._thread = threading.Thread(target=self._work, name="intake", daemon=True)
         self._thread.start()
@@ -138,15 +141,21 @@ class Intake:
         request = _Request(signal, body, json, encoding, asyncio.get_running_loop().create_future())
         with self._arrived:
             self._waiting.append(request)
-            self._arrived.notify()
+            if len(self._waiting) >= self._expected:
+                self._arrived.notify()
         receipt = await request.reply
         refusals.acknowledge(self._health, signal, receipt)
         return receipt
 
     def _work(self) -> None:
+        senders = 1
         while True:
             with self._arrived:
                 self._arrived.wait_for(lambda: self._waiting or self._closing)
+                # Senders that were just answered are about to send again, and one group costs less than two.
+                self._expected = senders
+                self._arrived.wait_for(lambda: len(self._waiting) >= self._expected, _GATHER_S)
+                self._expected = 1
             if not self._waiting:
                 return
             self._keeper.wait_for_room()
@@ -160,6 +169,7 @@ class Intake:
                     error = StoreError("the request could not be stored; see the server's log")
                 for request in group:
                     request.outcome = request.outcome if isinstance(request.outcome, Error) else error
+            senders = min(len(group) + len(self._waiting), _MOST_GATHERED)
             if group and not (loop := group[0].reply.get_loop()).is_closed():
                 loop.call_soon_threadsafe(_reply, group)
 
