@@ -4,6 +4,7 @@ import itertools
 import os
 import tempfile
 import time
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class Fleet:
         """The receiver's CPU seconds."""
         bodies = itertools.chain.from_iterable(map(SPANS.replay, range(self.sent, self.sent + rounds)))
         self.sent += rounds
-        with receiver(self.folder / "lake") as process:
+        with redirect_stdout(None), receiver(self.folder / "lake") as process:
             before = cpu_seconds(process.child.pid)
             send_all(partial(over_http, process.http, SPANS), bodies, CLIENTS)
             return cpu_seconds(process.child.pid) - before
@@ -72,7 +73,7 @@ def main() -> None:
         print(
             f"{'history':>10}{'new':>10}{'receiver':>10}{'driver':>8}{'Ray':>8}{'µs/span':>9}{'peak MB':>9}"
         )
-        for rounds in (5, 10, 40, 5):
+        for rounds in (5, 5, 10, 30, 5, 5):
             history, receiving = fleet.sent * SPANS.records, fleet.receive(rounds)
             driver, ray = fleet.settle()
             micros = (receiving + driver + ray) / (rounds * SPANS.records) * 1e6
@@ -83,7 +84,7 @@ def main() -> None:
             )
         for name in ("lake/observations", "lake/calls", "lake/parts", "store"):
             print(f"{name}: {fleet.bytes_a_span(name):.0f} bytes a span")
-    print(f"One node: {1e6 / on_a_new_store(SPANS, 40, 'http', CLIENTS).rate:.1f} µs a span")
+    print(f"One node: {1e6 / on_a_new_store(SPANS, 30, 'http', CLIENTS).rate:.1f} µs a span")
 
 
 if __name__ == "__main__":

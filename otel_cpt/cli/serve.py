@@ -25,7 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from otel_cpt.cluster.lake import writable
     from otel_cpt.server import logs, running
 
     config = options.config_of(args)
@@ -36,7 +35,11 @@ def run(args: argparse.Namespace) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     grpc, http = args.grpc or config.server.grpc, args.http or config.server.http
-    lake = None if args.lake is None else writable(args.lake)
+    lake = None
+    if args.lake is not None:
+        from otel_cpt.cluster.lake import writable
+
+        lake = writable(args.lake)
     data = None if lake and not args.data else options.store_path(args)
     with running(data, config, grpc, http, lake=lake) as server:
         print(f"otel-cpt is ready: grpc={server.grpc} http={server.http}", flush=True)

@@ -185,7 +185,8 @@ class Catalogue:
 
     def commit_merges(self, merges: Sequence[tuple[Sequence[File], Sequence[File]]]) -> None:
         """Each pair is the files of some whole segments, and those that take their place."""
-        moved, added = {}, {}
+        moved: dict[int, int] = {}
+        added: dict[File, int] = {}
         for segment, (old, new) in enumerate(merges, self.batch * SEGMENTS_A_BATCH):
             moved |= {self.files[file]: segment for file in old}
             added |= dict.fromkeys(new, segment)

@@ -24,6 +24,7 @@ from otel_cpt.errors import Error, StoreError, UsageError
 Ref = Any
 """A value that is, or will be, somewhere on the cluster."""
 
+_MOST_PARTITIONS = 4096
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
@@ -49,7 +50,7 @@ def connected(address: str) -> Iterator[None]:
                     ray.init("local", include_dashboard=False, **_QUIET)
                 else:
                     ray.init(_answering(address), **_QUIET)
-            except (OSError, RuntimeError, ray.exceptions.RayError) as error:
+            except (OSError, RuntimeError, ValueError, ImportError, ray.exceptions.RayError) as error:
                 raise StoreError(f"Ray at {address} cannot be reached: {error}") from error
         try:
             yield
@@ -124,13 +125,14 @@ def results(refs: Sequence[Ref]) -> list[Any]:
 
     # Ray prints news of lost nodes, which must not end up in a command's JSON.
     with redirect_stdout(sys.stderr):
-        return ray.get(list(refs))
+        return list(ray.get(list(refs)))
 
 
 def shuffle(tables: Sequence[Ref], key: str, partitions: int) -> list[Sequence[Ref]]:
     """The pieces of each partition. Rows with one key meet in one."""
     if partitions < 2:
         return [tables] * partitions
+    partitions = min(partitions, _MOST_PARTITIONS)
     return list(
         zip(*(start(_split, table, key, partitions, returns=partitions) for table in tables), strict=True)
     )

@@ -79,8 +79,9 @@ def settle(
     catalogue.follow(lake.url, ray)
     if moving.copy_history(ledger, lake) or terms:
         Catalogue(ledger).begin_rework(*(terms or (catalogue.rules, catalogue.prices)))
+        stored.update(lake.list(RETIRED))
 
-    unknown = sorted({*stored, *lake.list(RETIRED)} - Catalogue(ledger).files.keys())
+    unknown = sorted(stored - Catalogue(ledger).files.keys())
     lake.delete(file for file in unknown if file.folder in (CALLS, PARTS))
     for files in packed(
         (file for file in unknown if file.folder == RETIRED), lambda _: 1, PARTITIONS_A_ROUND

@@ -204,8 +204,9 @@ def _saved(lake: Lake, folder: str, stem: str, table: pa.Table) -> list[File]:
     texts = [
         each.name for each in table.schema if each.type == pa.string() or pa.types.is_dictionary(each.type)
     ]
-    options = {"use_dictionary": texts, "write_statistics": ["started_at"]}
-    return [lake.write(folder, stem, table, **options)] if len(table) else []
+    if not len(table):
+        return []
+    return [lake.write(folder, stem, table, use_dictionary=texts, write_statistics=["started_at"])]
 
 
 def _having(table: pa.Table, column: str, keys: Hashes) -> pa.Table:

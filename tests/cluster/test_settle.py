@@ -12,6 +12,7 @@ import pytest
 from otel_cpt.cluster import settling
 from otel_cpt.cluster.lake import CALLS, INCOMING, OBSERVATIONS, Lake
 from otel_cpt.errors import StoreError
+from otel_cpt.importers import import_files
 from otel_cpt.processor.rules import Rules
 from otel_cpt.receiver.decode import decode
 from otel_cpt.server import running
@@ -87,11 +88,13 @@ def put(fleet, records):
 
 
 @pytest.mark.parametrize("folder", CASES + CAPTURES, ids=lambda folder: folder.name)
-def test_cases_and_captures_give_the_same_report(fleet, folder):
+def test_cases_and_captures_give_the_same_ledger(fleet, folder):
     files = sorted(folder.glob("[0-9]*"))
-    assert cli("import", *files, "--lake", fleet.folder).code == 0
-    fleet.settle()
-    assert fleet.run("report").json() == cli("report", *files, "--format", "json").json()
+    with temporary_ledger() as node, temporary_ledger() as follower:
+        import_files(node, files)
+        import_files(follower, files, into=fleet.lake.put)
+        settling.settle(follower, fleet.lake, fleet.ray)
+        assert contents(follower) == contents(node) != [[]] * 4
 
 
 @pytest.mark.parametrize("seed", range(2))
