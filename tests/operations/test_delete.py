@@ -63,6 +63,27 @@ def test_other_tasks_of_the_trace_stay_whole(store):
     )
 
 
+def test_fallback_labels_and_a_verdict_for_nobody_keep_their_meaning(store):
+    doomed = span({"test.case.name": "DOOMED", "deployment.environment": "ci"})
+    outer = span({"test.case.name": "outer"}, doomed)
+    inner = span({"test.case.name": "inner"}, outer)
+    other = attempt("other")
+    verdict = log({"cpt.outcome": "pass"}, 5, within=other[0])
+    verdict.span_id = b""
+    beside = span({"cpt.task.id": "DOOMED"})
+    beside.trace_id = other[0].trace_id
+    send(
+        store,
+        traces=traces([doomed, outer, inner, chat(outer), chat(inner), *other, beside]),
+        logs=logs([verdict]),
+    )
+    assert store.delete(Target(task_id="DOOMED"))
+    names = ("inner", "other", "outer")
+    kept = [(name, None, "default", "unverified", 0.03, None) for name in names]
+    assert_left(store, kept, [(name, 0.03) for name in names], "DOOMED")
+    assert rows(store, "SELECT count(*) FROM attempts WHERE environment = 'ci'") == [(2,)]
+
+
 def test_a_run_goes_with_its_verdicts_metrics_and_spend_outside_tasks(store):
     def run(name, at):
         resource = {"cpt.run.id": name, "cpt.dim.customer": name}
