@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     score = action("score", "Store the raters' sheets, and give kappa and the leak rate", _score)
     for each in (sample, score):
         options.add_source(each)
-        sheets.add_where(each)
+        options.add_narrowing(each)
     sample.add_argument(
         "--size", type=sheets.positive, default=50, metavar="N", help="per task type and config (default: 50)"
     )
@@ -44,7 +44,7 @@ def _sample(args: argparse.Namespace) -> None:
     from otel_cpt.reports.audit import sheet
 
     with options.open_source(args) as ledger:
-        rows = sheet(ledger, sheets.where_of(args), args.size, args.raters, args.seed)
+        rows = sheet(ledger, options.selection_of(args), args.size, args.raters, args.seed)
     sheets.write_sheet(rows, args)
 
 
@@ -52,7 +52,7 @@ def _score(args: argparse.Namespace) -> None:
     from otel_cpt.importers.sheets import read_ratings
     from otel_cpt.reports.audit import findings, record
 
-    selection, ratings = sheets.where_of(args), read_ratings(args.ratings or [])
+    selection, ratings = options.selection_of(args), read_ratings(args.ratings or [])
     with options.open_source(args) as ledger:
         stale = record(ledger, ratings, datetime.now(UTC)) if args.ratings else 0
         groups = findings(ledger, selection)

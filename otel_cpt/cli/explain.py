@@ -1,7 +1,6 @@
 """`otel-cpt explain`: where the money went."""
 
 import argparse
-from functools import reduce
 from typing import Any
 
 from otel_cpt.cli import options
@@ -33,32 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="reprice a stage, agent=NAME or model=NAME at this model's rates; may be repeated",
     )
     parser.add_argument("--brief", action="store_true", help="only the tables of spend")
-    add_narrowing(parser)
-    options.add_format(parser, "csv", "markdown")
-
-
-def add_narrowing(parser: argparse.ArgumentParser) -> None:
-    """Which attempts, at which prices. `args.where` holds selectors for `narrowed`."""
-    parser.add_argument(
-        "--where", action="append", default=[], metavar="SELECTOR", help="only config=NAME or run=ID"
-    )
-    parser.add_argument(
-        "--config",
-        dest="where",
-        action="append",
-        type="config={}".format,
-        metavar="NAME",
-        help="only this config",
-    )
-    options.add_selection(parser)
+    options.add_narrowing(parser)
     options.add_repricing(parser)
+    options.add_format(parser, "csv", "markdown")
 
 
 def run(args: argparse.Namespace) -> int:
     from otel_cpt.reports.attempt_calls import find_attempts
     from otel_cpt.reports.breakdown import label_named
     from otel_cpt.reports.explanation import explain, explain_attempts
-    from otel_cpt.reports.selectors import narrowed
     from otel_cpt.reports.what_if import Swap
     from otel_cpt.store.views import Views
 
@@ -66,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     swaps = [Swap.parse(*pair) for pair in args.what_if]
     if swaps and args.format == "csv":
         raise UsageError("CSV holds only the table of spend; use --format json with --what-if")
-    selection = reduce(narrowed, args.where, options.selection_of(args))
+    selection = options.selection_of(args)
     with options.open_source(args) as ledger:
         views = Views(ledger, options.repricing_of(args, ledger))
         if args.attempt is None and args.task is None:

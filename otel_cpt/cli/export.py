@@ -5,13 +5,11 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Iterable, Iterator
-from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otel_cpt import progress
 from otel_cpt.cli import options
-from otel_cpt.cli.explain import add_narrowing
 from otel_cpt.errors import UsageError
 from otel_cpt.wording import counted
 
@@ -35,17 +33,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: by the ending of --output, else csv. focus is short for --table focus",
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
-    add_narrowing(parser)
+    options.add_narrowing(parser)
+    options.add_repricing(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from otel_cpt.finops import files
     from otel_cpt.finops.export import export
-    from otel_cpt.reports.selectors import narrowed
     from otel_cpt.store.views import Views
 
     table, encoding = _choices(args)
-    selection = reduce(narrowed, args.where, options.selection_of(args))
+    selection = options.selection_of(args)
     with options.open_source(args) as ledger:
         batches = _noted(export(Views(ledger, options.repricing_of(args, ledger)), table, selection))
         chunks = (files.json_chunks if encoding == "json" else files.csv_chunks)(batches)

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     given.add_argument("--pass-score", type=float, metavar="N", help="its lowest passing score (default: 1)")
     given.add_argument("--exact-labels", action="store_true", help="labels such as A and a are different")
-    given.add_argument("--timezone", type=options._zone, default=UTC, metavar="ZONE", help="default: UTC")
+    given.add_argument("--timezone", type=options.zone, default=UTC, metavar="ZONE", help="default: UTC")
     add_notation(parser)
 
 

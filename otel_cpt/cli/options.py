@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
@@ -47,9 +48,25 @@ def add_format(parser: argparse.ArgumentParser, *others: str) -> None:
 def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", metavar="TIME", help="ISO date or time, or an age such as 7d or 12h")
     parser.add_argument("--until", metavar="TIME", help="the end, which is not included")
-    parser.add_argument("--timezone", type=_zone, default=UTC, metavar="ZONE", help="default: UTC")
+    parser.add_argument("--timezone", type=zone, default=UTC, metavar="ZONE", help="default: UTC")
     parser.add_argument("--task-type", metavar="NAME", help="only this task type")
     parser.add_argument("--environment", metavar="NAME", help="only this environment")
+
+
+def add_narrowing(parser: argparse.ArgumentParser) -> None:
+    """The selection, and configs and runs too."""
+    add_selection(parser)
+    parser.add_argument(
+        "--where", action="append", default=[], metavar="SELECTOR", help="only config=NAME or run=ID"
+    )
+    parser.add_argument(
+        "--config",
+        dest="where",
+        action="append",
+        type="config={}".format,
+        metavar="NAME",
+        help="only this config",
+    )
 
 
 def add_repricing(parser: argparse.ArgumentParser) -> None:
@@ -89,12 +106,14 @@ def open_source(args: argparse.Namespace) -> Iterator[Ledger]:
 
 
 def selection_of(args: argparse.Namespace) -> Selection:
+    from otel_cpt.reports.selectors import narrowed
     from otel_cpt.store import Selection
 
     since, until = instant(args.since, args), instant(args.until, args)
     if since and until and since >= until:
         raise UsageError(f"--since {args.since} is not before --until {args.until}")
-    return Selection(since=since, until=until, task_type=args.task_type, environment=args.environment)
+    selection = Selection(since=since, until=until, task_type=args.task_type, environment=args.environment)
+    return reduce(narrowed, getattr(args, "where", ()), selection)
 
 
 def repricing_of(args: argparse.Namespace, ledger: Ledger) -> Repricing | None:
@@ -121,7 +140,7 @@ def instant(text: str | None, args: argparse.Namespace) -> datetime | None:
         raise UsageError(f"{text!r} is not a time; write 2027-01-31, 2027-01-31T09:00 or 7d") from None
 
 
-def _zone(name: str) -> ZoneInfo:
+def zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

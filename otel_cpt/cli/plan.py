@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="with no pilot: the standard deviation of cost over its mean (default: 1.2)",
     )
     options.add_source(size)
-    sheets.add_where(size)
+    options.add_narrowing(size)
     options.add_format(size)
 
     sample = action("sample", "Draw a stratified sample of tasks", _sample)
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sample.add_argument("--by", type=sheets.names, default=[], metavar="COLUMN,...", help="further strata")
     sample.add_argument("--equal", action="store_true", help="--size from each stratum, not in proportion")
     options.add_store(sample)
-    sheets.add_where(sample)
+    options.add_narrowing(sample)
     sheets.add_sheet(sample)
 
     order = action("order", "Write a paired, randomised run order", _order)
@@ -72,7 +72,7 @@ def _size(args: argparse.Namespace) -> None:
         raise UsageError("a pilot gives the noise; leave out --success-rate and --cost-cv")
     else:
         with options.open_source(args) as ledger:
-            bases = pilots(ledger, sheets.where_of(args))
+            bases = pilots(ledger, options.selection_of(args))
     groups = [
         sized(basis, noise, args.change, args.power, args.tasks, args.repeats) for basis, noise in bases
     ]
@@ -109,13 +109,13 @@ def _sample(args: argparse.Namespace) -> None:
     from otel_cpt.store import Selection
 
     strata = [name for name in dict.fromkeys(args.by) if name not in ("task_type", "task_id")]
-    if args.corpus and (args.data or sheets.where_of(args) != Selection()):
+    if args.corpus and (args.data or options.selection_of(args) != Selection()):
         raise UsageError("--data, --where and the other selections are for a store, not for a table of tasks")
     if args.corpus:
         tasks = read_tasks(args.corpus, strata)
     else:
         with options.open_source(args) as ledger:
-            tasks = stored_tasks(ledger, strata, sheets.where_of(args))
+            tasks = stored_tasks(ledger, strata, options.selection_of(args))
     sheets.write_sheet(task_sample(tasks, args.size, args.seed, equal=args.equal), args)
 
 

@@ -24,10 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAMES",
         help="also group by hour, day, week, month, run, repeat, task, condition or dim.NAME; repeatable",
     )
-    options.add_selection(parser)
-    parser.add_argument(
-        "--where", action="append", default=[], metavar="SELECTOR", help="only config=NAME or run=ID"
-    )
+    options.add_narrowing(parser)
     options.add_repricing(parser)
     parser.add_argument("--all", action="store_true", help="print every table: retries, CPCT and quartiles")
     statistics_options.add_risk(parser)
@@ -57,14 +54,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def request_of(args: argparse.Namespace) -> Request:
-    from functools import reduce
 
     from otel_cpt.reports.assumptions import Assumptions
     from otel_cpt.reports.report import Request
-    from otel_cpt.reports.selectors import narrowed
 
     return Request(
-        selection=reduce(narrowed, args.where, options.selection_of(args)),
+        selection=options.selection_of(args),
         by=tuple(name.strip() for names in args.by for name in names.split(",")),
         zone=args.timezone,
         resampling=statistics_options.resampling_of(args),

@@ -5,11 +5,10 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Callable
-from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from otel_cpt.cli import options, output
+from otel_cpt.cli import output
 from otel_cpt.cli.statistics_options import whole
 from otel_cpt.errors import Error, UsageError
 from otel_cpt.wording import counted
@@ -17,7 +16,6 @@ from otel_cpt.wording import counted
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from otel_cpt.store import Selection
 
 Handler = Callable[[argparse.Namespace], None]
 
@@ -41,19 +39,6 @@ def positive(text: str) -> int:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
-
-
-def add_where(parser: argparse.ArgumentParser) -> None:
-    options.add_selection(parser)
-    parser.add_argument(
-        "--where", action="append", default=[], metavar="SELECTOR", help="only config=NAME or run=ID"
-    )
-
-
-def where_of(args: argparse.Namespace) -> Selection:
-    from otel_cpt.reports.selectors import narrowed
-
-    return reduce(narrowed, args.where, options.selection_of(args))
 
 
 def add_sheet(parser: argparse.ArgumentParser) -> None:

@@ -5,19 +5,12 @@ from collections.abc import Sequence
 import duckdb
 import pyarrow as pa
 
+from otel_cpt.processor.tokens import DETAILS
 from otel_cpt.store import Selection
 from otel_cpt.store.samples import sample_query
 from otel_cpt.store.views import TOKEN_CLASSES, Views
 
-_MODAL = (
-    "audio_input",
-    "audio_cache_read",
-    "audio_output",
-    "image_input",
-    "image_cache_read",
-    "image_output",
-)
-_COUNTS = ("requests", *TOKEN_CLASSES, "cache_write_1h", *_MODAL, "web_searches", "file_searches")
+_COUNTS = ("requests", *TOKEN_CLASSES, "cache_write_1h", *DETAILS)
 _NAMES = ("provider", "model", "request_model", "service_tier", "speed", "region")
 
 CALL = pa.struct(

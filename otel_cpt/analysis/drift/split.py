@@ -60,7 +60,7 @@ def factors(usage: Usage, other: Usage) -> dict[str, Floats]:
         paid / np.maximum(tokens, 1e-300),
         rest,
     )
-    return {part: np.atleast_1d(value) for part, value in zip(PARTS, values, strict=True)}
+    return {part: np.atleast_1d(np.asarray(value)) for part, value in zip(PARTS, values, strict=True)}
 
 
 def split(before: Usage, after: Usage) -> dict[str, float]:
