@@ -56,7 +56,7 @@ class Keeper:
             raise
         if len(observations):
             self._report(None)
-        if self.store.inbox.backlog >= ROWS_AT_ONCE:
+        if self.store.inbox.backlog >= 0.9 * ROWS_AT_ONCE:
             self._due.set()
 
     def _work(self) -> None:

@@ -87,11 +87,11 @@ class Inbox:
             self._database.execute("DELETE FROM inbox WHERE id = 0")
 
     def oldest(self, up_to_id: int, most: int) -> list[int]:
-        """The ids of the oldest entries, until they hold `most` observations."""
+        """The ids of the oldest entries, with at most `most` observations unless the first has more."""
         ids: list[int] = []
         with self._lock:
             for number, size in self._waiting.items():
-                if most <= 0 or (number > up_to_id and not ids):
+                if (size > most and ids) or (number > up_to_id and not ids):
                     break
                 ids.append(number)
                 most -= size

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 SETTINGS_FILE = "otel-cpt.toml"
 _PATIENCE_S = 120
+_TEMPORARY_MB = 4096
+"""A temporary store is in memory up to this size, and spills to its folder beyond it."""
 
 
 @contextmanager
@@ -68,7 +70,7 @@ def reach(
 def temporary_ledger(rules: Rules | None = None) -> Iterator[Store]:
     with (
         tempfile.TemporaryDirectory(prefix="otel-cpt-") as scratch,
-        closing(Store(Path(scratch), rules, durable=False)) as store,
+        closing(Store(Path(scratch), rules, durable=False, memory_mb=_TEMPORARY_MB)) as store,
     ):
         yield store
 
