@@ -31,7 +31,10 @@ def mix(*columns: Array) -> Hashes:
 
 
 def flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    # `combine_chunks` would copy even a single chunk.
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def values_of(column: pa.Array | pa.ChunkedArray, null: object = 0) -> Array:
@@ -191,7 +194,8 @@ def sum_by(group: Array, values: Array, count: int) -> Array:
     """Exact for integers, which `bincount` is not."""
     values = values.astype(np.int64) if values.dtype == bool else values
     sums = np.zeros(count, values.dtype)
-    np.add.at(sums, group, values)
+    if values.any():
+        np.add.at(sums, group, values)
     return sums
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from otel_cpt.arrays import flat, values_of
+
 PICO = 10**12
 LIMIT = 10**18
 """One line or attempt must cost less than this, a million dollars, to fit the type."""
@@ -17,7 +19,4 @@ def to_usd(pico: NDArray[np.int64], known: NDArray[np.bool_] | None = None) -> p
 
 def to_pico(usd: pa.Array | pa.ChunkedArray) -> NDArray[np.int64]:
     """Picodollars of a money column. Nulls become 0, so read `usd.is_valid()` beside it."""
-    if isinstance(usd, pa.ChunkedArray):
-        usd = usd.combine_chunks()
-    pico: NDArray[np.int64] = usd.cast(USD).view(pa.int64()).fill_null(0).to_numpy()
-    return pico
+    return values_of(flat(usd).cast(USD).view(pa.int64()))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from otel_cpt.analysis.arrays import Ints, run_starts
 from otel_cpt.analysis.sample import Sample
 from otel_cpt.analysis.windows import UNITS, Window, windows_of
-from otel_cpt.arrays import flat, values_of
+from otel_cpt.arrays import Array, flat, values_of
 from otel_cpt.errors import UsageError
 from otel_cpt.store import Selection
 from otel_cpt.store.samples import DIMENSION, LABELS, STRATUM, read_sample
@@ -70,7 +70,7 @@ def split(table: pa.Table, names: Sequence[str], zone: tzinfo = UTC) -> list[Gro
         if len(values) > 1:
             group = _compact(group) * len(values) + codes
     core = {each.name: values_of(table[each.name]) for each in fields(Sample) if each.name != "more"}
-    order = np.lexsort((core["attempt"], core["repeat"], core["task"], group))
+    order = _in_order(group, core["task"], core["repeat"], core["attempt"])
     more = {
         name.removeprefix("more_"): _numpy(table[name])[order]
         for name in table.column_names
@@ -91,6 +91,17 @@ def split(table: pa.Table, names: Sequence[str], zone: tzinfo = UTC) -> list[Gro
         labels = {name: value.label if isinstance(value, Window) else value for name, value in chosen.items()}
         groups.append(Group(labels, everything.take(slice(start, end)), window))
     return groups
+
+
+def _in_order(group: Ints, task: Array, *within_task: Array) -> Ints:
+    """As `lexsort` would give, but most tasks have one attempt, and only the others need the finer keys."""
+    order = np.argsort(task)
+    tasks = np.cumsum(run_starts(task[order]))
+    tied = np.flatnonzero(np.bincount(tasks)[tasks] > 1)
+    rows = order[tied]
+    order[tied] = rows[np.lexsort((*(key[rows] for key in reversed(within_task)), tasks[tied]))]
+    # A stable sort of small integers is a radix sort.
+    return order[np.argsort(group.astype(np.min_scalar_type(group.max()))[order], kind="stable")]
 
 
 def _by_label(column: pa.ChunkedArray) -> tuple[list[Any], Ints]:

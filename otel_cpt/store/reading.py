@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
 import pyarrow as pa
 
 from otel_cpt import money
-from otel_cpt.arrays import pick, positions, rows_of, unnest, values_of
+from otel_cpt.arrays import Array, Groups, pick, positions, rows_of, unnest, values_of
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor import spend
 from otel_cpt.processor.attempts import costs
 from otel_cpt.store import following, lines
 from otel_cpt.store.ledger import Ledger, Selection
 
+_LINES_AT_ONCE = 2**16
 _EVERYTHING = Selection()
 _CHAIN = ("environment", "task_type", "config", "run_id", "task_id", "repeat")
 
@@ -84,14 +86,28 @@ def _repriced_attempts(
             (f"SELECT profile, {', '.join(shared)} FROM profiles", None),
         ]
     )
-    priced = spend.priced(lines.join(narrow, profiles), repricing.table, repricing.at)
     parts, offsets = unnest(attempts["parts"])
-    owner = pick(rows_of(offsets), positions(values_of(priced["part"]), values_of(parts)), -1)
+    summed, by_part = _sums_by_part(narrow, profiles, repricing)
+    owner = pick(rows_of(offsets), positions(summed, values_of(parts)), len(attempts))
+    totals = {name: sums[:-1] for name, sums in spend.add_up(by_part, owner, len(attempts) + 1).items()}
     order = (values_of(attempts[name]) for name in ("attempt", "started_at", "attempt_id"))
-    totals, passed = spend.sums(priced, owner, len(attempts)), spend.equals(attempts["outcome"], "pass")
+    passed = spend.equals(attempts["outcome"], "pass")
     repriced = costs(totals, passed, values_of(attempts["chain"]), *order)
     table = pa.table({name: repriced[name] if name in repriced else attempts[name] for name in columns})
     return _plain(table.filter(attempts["selected"]) if params else table)
+
+
+def _sums_by_part(
+    narrow: pa.Table, profiles: pa.Table, repricing: Repricing
+) -> tuple[Array, dict[str, Array]]:
+    """Parts and their sums; a part may stand twice. Pieces that fit the processor's cache are quickest."""
+    ids, sums = [], []
+    for start in range(0, max(len(narrow), 1), _LINES_AT_ONCE):
+        piece = lines.join(narrow.slice(start, _LINES_AT_ONCE), profiles)
+        parts = Groups(values_of(piece["part"]))
+        ids.append(parts.keys)
+        sums.append(spend.sums(spend.priced(piece, repricing.table, repricing.at), parts.of, parts.count))
+    return np.concatenate(ids), {name: np.concatenate([some[name] for some in sums]) for name in spend.SUMS}
 
 
 def _quoted(name: str) -> str:
