@@ -54,7 +54,7 @@ def ray_cluster(workers):
         with subprocess.Popen(
             [sys.executable, "-m", "tests.cluster.nodes", home, str(workers)],
             cwd=ROOT,
-            env=os.environ | LOOPBACK_RAY | NO_CLOUD | CREDENTIALS | {"HOME": home},
+            env=os.environ | LOOPBACK_RAY | NO_CLOUD | CREDENTIALS | {"HOME": home, "RAY_TMPDIR": home},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
