@@ -26,6 +26,8 @@ NO_CLOUD = {
 }
 LOOPBACK_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    # A head would otherwise still report that reporting is off.
+    "RAY_USAGE_STATS_REPORT_URL": "",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
@@ -51,6 +53,7 @@ def ray_cluster(workers):
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:
         # Without this file Ray asks cloud metadata services, even with usage reporting off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        Path(home, "ray").mkdir()  # Ray notes its address here, not where the user's own cluster does.
         with subprocess.Popen(
             [sys.executable, "-m", "tests.cluster.nodes", home, str(workers)],
             cwd=ROOT,

@@ -37,6 +37,7 @@ def test_the_driver_is_beside_the_store_and_ray_reports_nothing():
     for container in (settle, *(group["template"]["spec"]["containers"][0] for group in groups)):
         env = {each["name"]: each["value"] for each in container["env"]}
         assert (env["RAY_USAGE_STATS_ENABLED"], env["RAY_AUTH_MODE"]) == ("0", "token")
+        assert env["RAY_USAGE_STATS_REPORT_URL"] == ""
 
 
 def test_a_job_takes_the_stores_volume_from_the_server():

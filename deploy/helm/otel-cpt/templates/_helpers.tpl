@@ -68,6 +68,8 @@ securityContext:
 env:
   - {name: HOME, value: /tmp}
   - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+  # A head would otherwise still report that reporting is off.
+  - {name: RAY_USAGE_STATS_REPORT_URL, value: ""}
   - {name: RAY_AUTH_MODE, value: token}
   - {name: OTEL_CPT_DATA, value: /var/lib/otel-cpt/store}
   - {name: OTEL_CPT_SETTINGS, value: /etc/otel-cpt/config/otel-cpt.toml}
@@ -96,6 +98,8 @@ headGroupSpec:
           readinessProbe: {tcpSocket: {port: 6379}}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            # Without this file in its home, Ray asks cloud metadata services where it runs.
+            - {name: config, mountPath: /tmp/ray_bootstrap_config.yaml, subPath: ray.yaml}
             {{- if $job }}
             - {name: data, mountPath: /var/lib/otel-cpt}
             - {name: config, mountPath: /etc/otel-cpt/config, readOnly: true}
@@ -104,8 +108,8 @@ headGroupSpec:
         - {name: tmp, emptyDir: {}}
         {{- if $job }}
         - {name: data, persistentVolumeClaim: {claimName: data-{{ include "otel-cpt.name" . }}-0}}
-        - {name: config, configMap: {name: {{ include "otel-cpt.name" . }}}}
         {{- end }}
+        - {name: config, configMap: {name: {{ include "otel-cpt.name" . }}}}
 workerGroupSpecs:
   - groupName: workers
     replicas: {{ .Values.lake.workers.replicas }}

@@ -5,5 +5,8 @@ metadata:
   labels:
     {{- include "otel-cpt.labels" . | nindent 4 }}
 data:
+  {{- if .Values.lake.url }}
+  ray.yaml: "{}"
+  {{- end }}
   otel-cpt.toml: |
     {{- include "otel-cpt.config" . | nindent 4 }}
