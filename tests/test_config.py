@@ -47,7 +47,8 @@ from otel_cpt.cli import main
 for command in {list(COMMANDS)}:
     with contextlib.suppress(SystemExit):
         main([command, "--help"])
-sys.exit(", ".join({{"numpy", "pyarrow", "duckdb", "grpc", "pydantic", "aiohttp"}} & set(sys.modules)) or None)
+heavy = {{"numpy", "pyarrow", "duckdb", "grpc", "pydantic", "aiohttp"}}
+sys.exit(", ".join(heavy & set(sys.modules)) or None)
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (result.returncode, result.stderr, result.stdout.count("usage:")) == (0, "", len(COMMANDS))

@@ -6,8 +6,6 @@ from otel_cpt.analysis.arrays import Bools, Floats, Interval, mean, quantile, ra
 from otel_cpt.analysis.bootstrap import DEFAULT_RESAMPLING, Resampling, interval
 
 MIN_PASSING_TASKS = 5
-MAX_UNCOSTED = 0.05
-"""Above this share of uncosted attempts, CPT is not shown without its floor."""
 
 
 def cpt(costed_cost: float, costed_passed: float, known_cost: float = 0, passed: float = 0) -> float | None:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from otel_cpt.analysis import MAX_UNCOSTED
 from otel_cpt.analysis.arrays import Interval, quantiles
 from otel_cpt.analysis.bootstrap import estimate
 from otel_cpt.analysis.comparison import (
@@ -17,7 +18,6 @@ from otel_cpt.analysis.comparison import (
     mean_repeats,
     success_noise,
 )
-from otel_cpt.analysis.cpt import MAX_UNCOSTED
 from otel_cpt.analysis.power import detectable_effect, repeats_needed, tasks_needed
 from otel_cpt.analysis.ranges import require
 from otel_cpt.analysis.sample import Sample

@@ -38,7 +38,7 @@ def _replay(args: argparse.Namespace) -> int:
         result = replay(ledger, settings, selection, (since, until) if since and until else None)
     if result.strata and result.span < timedelta(minutes=1):
         print(
-            "otel-cpt: these attempts all have one time; a table needs a started_at column", file=sys.stderr
+            "otel-cpt: these attempts span under a minute; a table needs a started_at column", file=sys.stderr
         )
     if args.format == "json":
         print_json({"alerts": [alert.to_json() for alert in result.alerts], "strata": result.strata})

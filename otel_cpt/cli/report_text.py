@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from otel_cpt.analysis.cpt import MAX_UNCOSTED
+from otel_cpt.analysis import MAX_UNCOSTED
 from otel_cpt.cli.blocks import Block, Bullets, Heading, Table
 from otel_cpt.cli.report_checklist import checklist
 from otel_cpt.wording import counted, dollars, listed, percent

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from otel_cpt.analysis.cpt import MAX_UNCOSTED
+from otel_cpt.analysis import MAX_UNCOSTED
 from otel_cpt.reports.groups import Document
 from otel_cpt.store.samples import DIMENSION
 from otel_cpt.wording import counted, dollars, listed

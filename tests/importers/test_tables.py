@@ -80,6 +80,14 @@ def test_parquet_keeps_its_types(read, tmp_path):
     assert read(None, "t") == [("a", None, None, datetime(2027, 1, 2))]
 
 
+@pytest.mark.parametrize("milliseconds", [2**60, -(2**60), 3 * 10**14])
+def test_a_time_beyond_the_calendar_is_refused(bench, tmp_path, milliseconds):
+    columns = {"task_id": ["a"], "started_at": pa.array([milliseconds], pa.timestamp("ms"))}
+    pq.write_table(pa.table(columns), tmp_path / "t")
+    with pytest.raises(InputError, match="started_at"):
+        bench.add(tmp_path / "t")
+
+
 def test_a_header_alone_is_an_empty_table(read):
     assert read("task_id,cost_usd\n") == []
 

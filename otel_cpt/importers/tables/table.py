@@ -53,7 +53,10 @@ class Rows:
 
     def error(self, row: int, cause: str, column: str | None = None) -> InputError:
         if column:
-            cause = f"{column} {str(self.cells[column][row].as_py())[:60]!r} {cause}"
+            cell = self.cells[column][row]
+            # Python's own times end with the year 9999.
+            text = cell.cast(pa.string()) if pa.types.is_temporal(cell.type) else cell
+            cause = f"{column} {str(text.as_py())[:60]!r} {cause}"
         return self._table.error(self.index[row].as_py(), cause)
 
 
