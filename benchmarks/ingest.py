@@ -61,9 +61,9 @@ def on_a_new_store(traffic: Traffic, rounds: int, protocol: str = "http", client
 def workloads() -> Iterator[tuple[str, Traffic, int, str, int]]:
     spans = made.spans(100_000)
     for protocol, clients in itertools.product(("http", "grpc"), (1, 4, 16)):
-        yield f"Spans, {protocol}, {clients} at once", spans, 30, protocol, clients
-    yield "OpenInference spans", made.spans(50_000, dialect="openinference"), 40, "http", 4
-    yield "Spans with 20 KB prompts", made.spans(5000, prompt_bytes=20_000), 60, "http", 4
+        yield f"Spans, {protocol}, {clients} at once", spans, 40 if clients > 1 else 15, protocol, clients
+    yield "OpenInference spans", made.spans(50_000, dialect="openinference"), 60, "http", 16
+    yield "Spans with 20 KB prompts", made.spans(5000, prompt_bytes=20_000), 40, "http", 4
     yield "Spans in OTLP/JSON", made.spans(20_000).as_json(), 20, "http", 4
     yield "Log events", made.log_events(50_000), 20, "http", 4
     yield "Metric points", made.token_metrics(50_000), 20, "http", 4

@@ -74,7 +74,7 @@ def serve(data: Path) -> Iterator[Served]:
         "127.0.0.1:0",
     ]
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
             addresses = re.findall(r"=(\S+)", process.stdout.readline())
             yield Served(process.pid, *addresses, data, time.perf_counter() - started)

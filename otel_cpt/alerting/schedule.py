@@ -9,9 +9,12 @@ from otel_cpt.alerting.hook_settings import Hook
 from otel_cpt.alerting.settings import AlertSettings
 from otel_cpt.alerting.states import tell_untold
 from otel_cpt.jobs import Job
+from otel_cpt.pacing import CpuBudget
 from otel_cpt.store import Ledger, windows
 
 _WINDOWS_S = 10
+_BETWEEN_RULES_SHARE = 0.01
+"""Between two runs of the rules, windows are refreshed only while that takes this share of a core."""
 _THOROUGH_EVERY = 10
 """Runs of the rules, of which one also looks at budgets and silences though nothing has changed."""
 _RECOUNT = timedelta(hours=1)
@@ -32,13 +35,15 @@ class _Schedule:
             tzinfo=UTC
         )
         self._windows_saw = self._rules_saw = self._recount_saw = -1
+        self._budget = CpuBudget(_BETWEEN_RULES_SHARE)
 
     def run(self, now: datetime) -> None:
-        if now < self._rest_until:
+        if now < self._rest_until or (now < self._rules_at and not self._budget.allows(now)):
             return
         generation, started = self._ledger.generation(), time.monotonic()
         try:
-            self._work(now, generation)
+            with self._budget.spending(now):
+                self._work(now, generation)
         finally:
             if (took := time.monotonic() - started) > _SLOW_S:
                 self._rest_until = now + min(

@@ -1,6 +1,7 @@
 """`otel-cpt serve`"""
 
 import argparse
+import gc
 import logging
 import signal
 import threading
@@ -42,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
         lake = writable(args.lake)
     data = None if lake and not args.data else options.store_path(args)
     with running(data, config, grpc, http, lake=lake) as server:
+        # What start-up made lives as long as the process, so the collector need not walk it again.
+        gc.freeze()
         print(f"otel-cpt is ready: grpc={server.grpc} http={server.http}", flush=True)
         log.info("ready", extra={"grpc": server.grpc, "http": server.http})
         # Waking now and then lets a signal be handled whichever thread received it.

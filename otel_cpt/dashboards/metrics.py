@@ -13,10 +13,10 @@ from prometheus_client import Metric as Family
 
 from otel_cpt.dashboards import catalogue, readings
 from otel_cpt.dashboards.catalogue import Metric, Sample
-from otel_cpt.dashboards.pacing import CpuBudget
 from otel_cpt.dashboards.settings import PublishSettings
 from otel_cpt.errors import Error
 from otel_cpt.health import Health
+from otel_cpt.pacing import CpuBudget
 from otel_cpt.store import Ledger
 
 log = logging.getLogger(__name__)

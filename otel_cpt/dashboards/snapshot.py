@@ -12,9 +12,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from time import monotonic
 
-from otel_cpt.dashboards.pacing import CpuBudget
 from otel_cpt.dashboards.settings import PublishSettings
 from otel_cpt.errors import StoreError
+from otel_cpt.pacing import CpuBudget
 from otel_cpt.store import Store
 from otel_cpt.store.snapshot import fingerprint, write_snapshot
 

@@ -72,7 +72,8 @@ def record_coverage(frame: Frame, coverage: Coverage) -> tuple[Array, Usage, Mas
     measured = np.zeros(len(frame), bool)
     measured[candidates] = usage.known | (records.number("cost") > 0)
     measured &= is_request | ~frame.each("only_requests", bool)
-    coverage.record(frame.take(np.flatnonzero((measured & frame.is_span) | is_request)), "span")
+    spans = ((measured & frame.is_span) | is_request)[candidates]
+    coverage.record(records if spans.all() else records.take(np.flatnonzero(spans)), "span")
     if (logs := measured & ~frame.is_span).any():
         coverage.record(frame.take(np.flatnonzero(logs)), "log")
     return candidates, usage, is_request, measured

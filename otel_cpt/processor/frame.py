@@ -71,7 +71,7 @@ class Frame:
         part = copy.copy(self)
         vars(part).pop("is_span", None)
         for name in (*_COLUMNS, "_reading_of", "_texts_at", "_numbers_at"):
-            setattr(part, name, getattr(self, name)[rows])
+            setattr(part, name, getattr(self, name).take(rows))
         return part
 
     def each(self, fact: str | Callable[[Reading], object], dtype: DTypeLike) -> Array:

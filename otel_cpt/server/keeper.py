@@ -12,8 +12,8 @@ from otel_cpt.observations import Observations
 from otel_cpt.store import Store
 from otel_cpt.store.reworking import ROWS_AT_ONCE
 
-MAX_BACKLOG = 4 * ROWS_AT_ONCE
-_INTERVAL_S = 2.0
+MAX_BACKLOG = 2 * ROWS_AT_ONCE
+_INTERVAL_S = 5.0
 """Larger batches are cheaper. A read never waits for this: it settles the inbox itself."""
 
 log = logging.getLogger(__name__)

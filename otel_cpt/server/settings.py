@@ -18,7 +18,7 @@ class ServerSettings(Section):
     """Required for the page, the API and /metrics. $OTEL_CPT_READ_TOKEN overrides it."""
     tls_cert: Path | None = None
     tls_key: Path | None = None
-    memory_mb: int = Field(512, ge=128)
+    memory_mb: int = Field(384, ge=128)
     """For DuckDB, which spills to disk beyond it."""
     queue_mb: int = Field(128, ge=1)
     """How much may be received and not yet stored before senders are told to retry."""

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import duckdb
@@ -26,13 +26,16 @@ class Connection:
         self._held = self._broken = self._closed = False
 
     @contextmanager
-    def transaction(self, *, writing: bool) -> Iterator[Cursor]:
+    def transaction(self, *, writing: bool, appending: bool = False) -> Iterator[Cursor]:
         try:
             with self._cursor() as cursor:
                 if writing and self._file:
                     # DuckDB removes its log at each checkpoint, and would make the next one readable to all.
                     make_private(Path(f"{self._file}.wal"))
-                with database.transaction(cursor, "" if writing else "READ ONLY"):
+                # A change of threads would wait for the queries under way.
+                alone = appending and self._file and len(self._cursors) == 1
+                threads = database.single_threaded(cursor) if alone else nullcontext()
+                with threads, database.transaction(cursor, "" if writing else "READ ONLY"):
                     yield cursor
         except duckdb.Error as error:
             if not database.is_storage_error(error):

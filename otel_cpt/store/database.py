@@ -33,6 +33,7 @@ def connect(file: Path | None, scratch: Path, memory_mb: int | None) -> Cursor:
     connection = duckdb.connect(file or ":memory:", config=settings)
     connection.execute(
         "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;"
+        "SET allowed_configs = ['threads'];"
         "SET enable_external_access = false; SET lock_configuration = true"
     )
     return connection
@@ -48,6 +49,17 @@ def transaction(cursor: Cursor, mode: str = "") -> Iterator[Cursor]:
             cursor.rollback()
         raise
     cursor.commit()
+
+
+@contextmanager
+def single_threaded(cursor: Cursor) -> Iterator[None]:
+    """Appending gains nothing from more threads, and the caller would spin while it waits for them."""
+    cursor.execute("SET threads = 1")
+    try:
+        yield
+    finally:
+        with suppress(duckdb.Error):
+            cursor.execute("RESET threads")
 
 
 @contextmanager

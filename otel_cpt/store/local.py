@@ -36,6 +36,8 @@ from otel_cpt.store.packing import pack
 from otel_cpt.store.privacy import make_private
 from otel_cpt.store.settling import Settler
 
+_MANY = 20_000
+
 log = logging.getLogger(__name__)
 
 
@@ -212,8 +214,8 @@ class Store(Ledger):
 
     def _settle(self, ids: list[int]) -> None:
         try:
-            with self.deriving() as (cursor, settler):
-                new = Observations.concat(map(self.inbox.read, ids))
+            new = Observations.concat(map(self.inbox.read, ids))
+            with self.deriving(appending=len(new) > _MANY) as (cursor, settler):
                 settler.add(cursor, retention.admitted(cursor, settler, new))
         except (StoreError, MemoryError):
             raise
@@ -230,11 +232,11 @@ class Store(Ledger):
             self.inbox.remove(ids)
 
     @contextmanager
-    def deriving(self) -> Iterator[tuple[Cursor, Settler]]:
+    def deriving(self, *, appending: bool = False) -> Iterator[tuple[Cursor, Settler]]:
         """A transaction that changes the derived tables."""
         with self._writing:
             settler, self._settler = self._settler, None
-            with self._connection.transaction(writing=True) as cursor:
+            with self._connection.transaction(writing=True, appending=appending) as cursor:
                 settler = settler or Settler(cursor, Reader(self._rules), self._prices)
                 yield cursor, settler
             self._settler, self._generation = settler, settler.batch

@@ -8,11 +8,11 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as serv
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2_grpc as service_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
-from otel_cpt import dashboards
+from otel_cpt import dashboards, pacing
 from otel_cpt.alerting import outbox
 from otel_cpt.alerting.alert import State
 from otel_cpt.alerting.hook_settings import Hook
-from otel_cpt.dashboards import catalogue, pacing, readings
+from otel_cpt.dashboards import catalogue, readings
 from otel_cpt.dashboards.metrics import Metrics
 from otel_cpt.dashboards.settings import PublishSettings
 from otel_cpt.errors import Error, StoreError
