@@ -6,7 +6,7 @@ import sys
 
 from otel_cpt.cli import main
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _WithoutPandas:
@@ -25,9 +25,8 @@ def start() -> int:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # By default glibc hands each large array back to the kernel, and the next one faults it in again.
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
-        # With one heap, what one thread or library frees serves the next.
-        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
         if tunable:
+            # With one allocator, what NumPy frees serves Arrow too.
             os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     return main()

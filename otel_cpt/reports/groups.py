@@ -72,11 +72,11 @@ def split(table: pa.Table, names: Sequence[str], zone: tzinfo = UTC) -> list[Gro
     core = {each.name: values_of(table[each.name]) for each in fields(Sample) if each.name != "more"}
     order = _in_order(group, core["task"], core["repeat"], core["attempt"])
     more = {
-        name.removeprefix("more_"): _numpy(table[name])[order]
+        name.removeprefix("more_"): _numpy(table[name]).take(order)
         for name in table.column_names
         if name.startswith("more_") and name != "more_task_id"
     }
-    everything = Sample(**{name: column[order] for name, column in core.items()}, more={**more, "row": order})
+    everything = Sample(**{name: column.take(order) for name, column in core.items()}, more={**more, "row": order})
     groups, starts = [], np.flatnonzero(run_starts(group[order]))
     if len(starts) > MAX_GROUPS:
         raise UsageError(
