@@ -72,6 +72,7 @@ def _private_environment() -> Iterator[None]:
             HOME=home,
             PYTHONUSERBASE=site.getuserbase(),
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+            RAY_USAGE_STATS_REPORT_URL="",
             RAY_AUTH_MODE="token",
             RAY_AUTH_TOKEN=_token(),
         )

@@ -76,7 +76,9 @@ def split(table: pa.Table, names: Sequence[str], zone: tzinfo = UTC) -> list[Gro
         for name in table.column_names
         if name.startswith("more_") and name != "more_task_id"
     }
-    everything = Sample(**{name: column.take(order) for name, column in core.items()}, more={**more, "row": order})
+    everything = Sample(
+        **{name: column.take(order) for name, column in core.items()}, more={**more, "row": order}
+    )
     groups, starts = [], np.flatnonzero(run_starts(group[order]))
     if len(starts) > MAX_GROUPS:
         raise UsageError(
