@@ -6,6 +6,7 @@ import time
 import urllib.parse
 import urllib.request
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 import yaml
@@ -133,11 +134,11 @@ def test_a_regression_is_scraped_fires_stays_firing_and_resolves(tmp_path, recei
 
         send_attempts(server, 900, calls=1, hours_ago=(1.5, 0.3))
         wait_until(lambda: states() == [{"firing", "resolved"}] * 2)
-        assert active(by_rule) == active(by_hook) == []
+        wait_until(lambda: active(by_rule) == active(by_hook) == [])
 
         for panel in json.loads(DASHBOARD.read_text())["panels"]:
             for expression in (target["expr"] for target in panel.get("targets", ()) if "expr" in target):
-                assert promql(prometheus, expression.replace("$__rate_interval", "1m")), panel["title"]
+                wait_until(partial(promql, prometheus, expression.replace("$__rate_interval", "1m")))
 
 
 def test_alertmanager_passes_on_the_test_message(tmp_path, receiver):
