@@ -239,7 +239,9 @@ def health_panels() -> list[Panel]:
     return [
         health("Records accepted", "cps", rate.format("signal", "accepted"), "{{signal}}"),
         health("Requests refused", "cps", rate.format("reason", "refused"), "{{reason}}"),
-        health("Undelivered alerts", "short", "sum by (hook) (cpt_outbox_messages)", "{{hook}}"),
+        health(
+            "Undelivered alerts", "short", "sum by (hook) (cpt_outbox_messages) or on() vector(0)", "{{hook}}"
+        ),
     ]
 
 

@@ -6,7 +6,6 @@ import time
 import urllib.parse
 import urllib.request
 from contextlib import ExitStack
-from functools import partial
 
 import pytest
 import yaml
@@ -138,7 +137,7 @@ def test_a_regression_is_scraped_fires_stays_firing_and_resolves(tmp_path, recei
 
         for panel in json.loads(DASHBOARD.read_text())["panels"]:
             for expression in (target["expr"] for target in panel.get("targets", ()) if "expr" in target):
-                wait_until(partial(promql, prometheus, expression.replace("$__rate_interval", "1m")))
+                assert promql(prometheus, expression.replace("$__rate_interval", "1m")), panel["title"]
 
 
 def test_alertmanager_passes_on_the_test_message(tmp_path, receiver):
