@@ -39,12 +39,8 @@ class Settler:
 
     def add(self, cursor: Cursor, new: Observations) -> None:
         facts.count_keys(cursor, new.unkept_keys)
-        metric_shapes = [
-            shape for shape, text in new.shapes.items() if self.reader.read(text).kind == "metric"
-        ]
         records, points = new.table.combine_chunks(), new.table[:0]
-        if metric_shapes:
-            is_point = contains(values_of(records["shape"]), np.array(metric_shapes, np.uint64))
+        if (is_point := new.of_kind("metric")).any():
             records, points = records.filter(~is_point), records.filter(is_point)
         facts.save(cursor, "metric_points", Observations(points, new.shapes), self._shapes, self.batch + 1)
         units = distinct(values_of(records["unit"]))

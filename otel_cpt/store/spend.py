@@ -18,29 +18,28 @@ PARTS = {
 
 _KINDS = "kind, role, source, model, has_usage, failed, billing, cost_source, assumptions"
 
-# Lines are summed before they meet their profiles, so that no text is touched once per line.
-_BY_PROFILE = f"""
-SELECT * FROM (
-    SELECT profile, part IS NOT NULL AS attributed, cost_usd IS NULL AS unknown,
-           sum(coalesce(requests, 1)) AS requests, {sums([*TOKEN_CLASSES, "cost_usd"])}
-    FROM cost_lines WHERE counted AND {{where}} GROUP BY ALL)
-JOIN profiles USING (profile)"""
-
 
 def needs_attempts(selection: Selection) -> bool:
     return selection != Selection(since=selection.since, until=selection.until)
 
 
-def spend_by_kind(views: Views, selection: Selection) -> list[Row]:
-    """Calls, tokens and money for each kind of line. `unknown` is true where there is no cost."""
+def counted_lines(views: Views, selection: Selection, amounts: Sequence[str]) -> tuple[str, list[object]]:
+    """A subquery of the counted lines, to be summed, with `attributed` and `unknown` (no cost)."""
     where, params = selection.where()
     if needs_attempts(selection):
-        lines = f"SELECT *, cost_usd IS NULL AS unknown FROM costs WHERE {where}"
-    elif views.repricing:
-        lines = f"""SELECT *, part IS NOT NULL AS attributed, cost_usd IS NULL AS unknown
-                    FROM lines WHERE counted AND {where}"""
-    else:
-        lines = _BY_PROFILE.format(where=where)
+        return f"SELECT *, cost_usd IS NULL AS unknown FROM costs WHERE {where}", params
+    marks = "part IS NOT NULL AS attributed, cost_usd IS NULL AS unknown"
+    if views.repricing:
+        return f"SELECT *, {marks} FROM lines WHERE counted AND {where}", params
+    # Lines are summed before they meet their profiles, so that no text is touched once per line.
+    summed = f"""SELECT profile, {marks}, sum(coalesce(requests, 1)) AS requests, {sums(amounts)}
+                 FROM cost_lines WHERE counted AND {where} GROUP BY ALL"""
+    return f"SELECT * FROM ({summed}) JOIN profiles USING (profile)", params
+
+
+def spend_by_kind(views: Views, selection: Selection) -> list[Row]:
+    """Calls, tokens and money for each kind of line. `unknown` is true where there is no cost."""
+    lines, params = counted_lines(views, selection, [*TOKEN_CLASSES, "cost_usd"])
     part = " ".join(f"WHEN {condition} THEN '{name}'" for name, condition in PARTS.items())
     rows: list[Row] = views.query(
         f"""SELECT {_KINDS}, unknown, CASE {part} END AS spend_part,

@@ -1,8 +1,8 @@
 """What the ledger shows of gaps in the telemetry, for `doctor`."""
 
 from otel_cpt.store import Ledger, Selection
-from otel_cpt.store.spend import needs_attempts
-from otel_cpt.store.views import TOKEN_CLASSES, Row, sums
+from otel_cpt.store.spend import counted_lines
+from otel_cpt.store.views import TOKEN_CLASSES, Row, Views
 
 _KINDS = """kind, role, source, service, scope, provider, model, has_usage, failed, attributed, unknown,
     coalesce(string_split(flags, ','), []) AS flags,
@@ -12,13 +12,7 @@ _AMOUNTS = [*TOKEN_CLASSES, "cost_usd", "fresh_input_usd", "cache_write_usd"]
 
 def line_kinds(ledger: Ledger, selection: Selection) -> list[Row]:
     """Calls, tokens and money for each kind of counted line. `unknown` is true where there is no cost."""
-    where, params = selection.where()
-    lines = f"SELECT *, cost_usd IS NULL AS unknown FROM costs WHERE {where}"
-    if not needs_attempts(selection):
-        lines = f"""FROM (SELECT profile, part IS NOT NULL AS attributed, cost_usd IS NULL AS unknown,
-                                 sum(coalesce(requests, 1)) AS requests, {sums(_AMOUNTS)}
-                          FROM cost_lines WHERE counted AND {where} GROUP BY ALL)
-                    JOIN profiles USING (profile)"""
+    lines, params = counted_lines(Views(ledger), selection, _AMOUNTS)
     amounts = ", ".join(f"coalesce(sum({name}), 0)::DOUBLE AS {name}" for name in _AMOUNTS)
     query = f"""SELECT {_KINDS}, sum(coalesce(requests, 1))::BIGINT AS calls, {amounts}
                 FROM ({lines}) GROUP BY ALL ORDER BY ALL"""
