@@ -6,7 +6,7 @@ import sys
 
 from otel_cpt.cli import main
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 class _WithoutPandas:
@@ -26,6 +26,7 @@ def start() -> int:
         # By default glibc hands each large array back to the kernel, and the next one faults it in again.
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
+        mallopt(_M_TOP_PAD, 64 * 2**20)
         if tunable:
             # With one allocator, what NumPy frees serves Arrow too.
             os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -13,6 +13,7 @@ from otel_cpt.processor import spend
 from otel_cpt.processor.coverage import HOUR_NS, Covered
 from otel_cpt.store import Ledger, following
 from otel_cpt.store.copying import EVERYTHING
+from otel_cpt.store.lines import unpack_details
 from otel_cpt.store.reworking import batch_ranges
 
 
@@ -66,7 +67,8 @@ def _copy_retired(ledger: Ledger, lake: Lake, before_ns: int) -> None:
             for rows, derived in ((old_lines, ("profile", "hash", *spend.PRICED)), (old_parts, spend.SUMS))
         )
         cost = lines["reported_cost_usd"].cast(money.USD)
-        lines = lines.drop_columns("reported_cost_usd").append_column("reported_cost_usd", cost)
+        lines = unpack_details(lines.drop_columns("reported_cost_usd"))
+        lines = lines.append_column("reported_cost_usd", cost)
         notes = Retired(before_ns, covered, len(lines), lines.column_names, parts.column_names)
         both = pa.concat_tables([lines, parts], promote_options="default")
         # Unlike observations, these would count twice, so a second copy must take the first one's name.

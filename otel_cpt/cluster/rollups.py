@@ -15,7 +15,7 @@ from otel_cpt.arrays import Array, Groups, Hashes, flat, hash_rows, mix, values_
 from otel_cpt.pricing.billing import ROLLED_UP
 from otel_cpt.processor.spend import CLASS_COSTS, equals
 from otel_cpt.processor.tokens import CLASSES, DETAILS
-from otel_cpt.store.lines import PROFILE_COLUMNS
+from otel_cpt.store.lines import PROFILE_COLUMNS, pack_details
 
 _SUMMED = (
     *("requests", *CLASSES, "cache_write_1h", *DETAILS),
@@ -44,9 +44,8 @@ def roll_up(lines: pa.Table, sizes: Sequence[int]) -> tuple[pa.Table, pa.Table]:
         column = flat(lines[name])
         unknown = values_of(column.is_null())[groups.first]
         columns[name] = pa.array(groups.sum(_whole(column)), mask=unknown).view(column.type)
-    return pa.table(dict(zip(rolled.column_names, rolled.columns, strict=True)) | columns), _profiles(
-        shared, profile
-    )
+    rolled = pa.table(dict(zip(rolled.column_names, rolled.columns, strict=True)) | columns)
+    return pack_details(rolled), _profiles(shared, profile)
 
 
 def _likeness(lines: pa.Table, profile: Hashes, sizes: Sequence[int]) -> Hashes:

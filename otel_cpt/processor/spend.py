@@ -13,29 +13,14 @@ from otel_cpt.processor.tokens import CLASSES, DETAILS
 
 CLASS_COSTS = tuple(f"{name}_usd" for name in CLASSES)
 PRICED = (
-    "priced_provider",
-    "priced_model",
-    "cost_source",
-    "assumptions",
-    "cost_usd",
-    *CLASS_COSTS,
-    "fees_usd",
-)
+    "priced_provider", "priced_model", "cost_source", "assumptions", "cost_usd", *CLASS_COSTS, "fees_usd",
+)  # fmt: skip
 """The columns that pricing adds to a line."""
 PRICING_INPUTS = (
-    *("provider", "model", "request_model", "service_tier", "speed", "region", "started_at", "ended_at"),
-    *(
-        "requests",
-        "has_usage",
-        *CLASSES,
-        "cache_write_1h",
-        *DETAILS,
-        "reported_cost_usd",
-        "reported_by",
-        "source",
-        "flags",
-    ),
-)
+    "provider", "model", "request_model", "service_tier", "speed", "region", "started_at", "ended_at",
+    "requests", "has_usage", *CLASSES, "cache_write_1h", *DETAILS, "reported_cost_usd", "reported_by",
+    "source", "flags",
+)  # fmt: skip
 SUM_INPUTS = ("kind", "role", "failed")
 """What `sums` reads of a line besides those."""
 MONEY_SUMS = ("agent_cost_usd", "judge_cost_usd", "simulator_cost_usd", *CLASS_COSTS)

@@ -20,8 +20,7 @@ from otel_cpt.store.privacy import make_folder, make_private
 
 LEDGER_FILE = "ledger.duckdb"
 INBOX_FILE = "inbox.sqlite"
-_ROWS = 122_880
-"""One of DuckDB's row groups, which it writes straight to the file."""
+_ROWS = 4 * database.ROW_GROUP
 _INBOX = "inbox"
 
 

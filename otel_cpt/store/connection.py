@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -23,7 +23,7 @@ class Connection:
         self._open: Cursor | None = None
         self._cursors: dict[Cursor, int] = {}
         """Those in use, with their threads."""
-        self._held = self._broken = self._closed = False
+        self._held = self._broken = self._closed = self._single = False
 
     @contextmanager
     def transaction(self, *, writing: bool, appending: bool = False) -> Iterator[Cursor]:
@@ -32,10 +32,9 @@ class Connection:
                 if writing and self._file:
                     # DuckDB removes its log at each checkpoint, and would make the next one readable to all.
                     make_private(Path(f"{self._file}.wal"))
-                # A change of threads would wait for the queries under way.
-                alone = appending and self._file and len(self._cursors) == 1
-                threads = database.single_threaded(cursor) if alone else nullcontext()
-                with threads, database.transaction(cursor, "" if writing else "READ ONLY"):
+                if self._file and (appending or not writing):
+                    self._use_threads(cursor, single=appending)
+                with database.transaction(cursor, "" if writing else "READ ONLY"):
                     yield cursor
         except duckdb.Error as error:
             if not database.is_storage_error(error):
@@ -67,6 +66,14 @@ class Connection:
                     cursor.interrupt()
                 self._changed.wait(0.05)
             self._disconnect()
+
+    def _use_threads(self, cursor: Cursor, *, single: bool) -> None:
+        """Appending gains nothing from more threads, and the caller would spin while it waits for them."""
+        with self._changed:
+            # A change would wait for the queries under way.
+            if single != self._single and len(self._cursors) == 1:
+                cursor.execute("SET threads = 1" if single else "RESET threads")
+                self._single = single
 
     def _used_by_others(self) -> bool:
         return any(thread != threading.get_ident() for thread in self._cursors.values())
@@ -109,6 +116,7 @@ class Connection:
         return connection
 
     def _disconnect(self) -> None:
-        connection, self._open, self._broken = self._open, None, False
+        connection, self._open = self._open, None
+        self._broken = self._single = False
         if connection:
             connection.close()

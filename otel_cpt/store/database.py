@@ -7,9 +7,14 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from otel_cpt.errors import StoreError
 from otel_cpt.store.ledger import Params, in_utc
 
 Cursor = duckdb.DuckDBPyConnection
+
+ROW_GROUP = 32_768
+"""DuckDB compresses a whole row group straight into the file. Fewer rows go through its log and are
+written twice, so its default of 122,880 would send most of a batch that way."""
 
 
 def is_storage_error(error: duckdb.Error) -> bool:
@@ -20,17 +25,30 @@ def is_storage_error(error: duckdb.Error) -> bool:
 
 def connect(file: Path | None, scratch: Path, memory_mb: int | None) -> Cursor:
     """No statement on this connection can reach a file, load an extension or change a setting."""
+    if file and (misread := set("?\\") & set(file.absolute().as_posix())):
+        raise StoreError(f"DuckDB cannot keep a store under a path with {min(misread)} in it: {file.parent}")
     settings: dict[str, str | bool | int | float | list[str]] = {
         "temp_directory": str(scratch),
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
         # A checkpoint compresses the newest rows of every table again, so it should be rare.
-        "checkpoint_threshold": "128MB",
+        "checkpoint_threshold": "48MB",
+        "write_buffer_row_group_count": 1,
+        "default_block_size": 2**16,
     }
     if memory_mb:
         settings["memory_limit"] = f"{memory_mb}MB"
-    connection = duckdb.connect(file or ":memory:", config=settings)
+    connection = duckdb.connect(config=settings)
+    if file:
+        path = duckdb.ConstantExpression(str(file.absolute()))
+        try:
+            connection.execute(
+                f"ATTACH {path} AS ledger (ROW_GROUP_SIZE {ROW_GROUP}); USE ledger; DETACH memory"
+            )
+        except duckdb.Error:
+            connection.close()
+            raise
     connection.execute(
         "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;"
         "SET allowed_configs = ['threads'];"
@@ -49,17 +67,6 @@ def transaction(cursor: Cursor, mode: str = "") -> Iterator[Cursor]:
             cursor.rollback()
         raise
     cursor.commit()
-
-
-@contextmanager
-def single_threaded(cursor: Cursor) -> Iterator[None]:
-    """Appending gains nothing from more threads, and the caller would spin while it waits for them."""
-    cursor.execute("SET threads = 1")
-    try:
-        yield
-    finally:
-        with suppress(duckdb.Error):
-            cursor.execute("RESET threads")
 
 
 @contextmanager
@@ -97,7 +104,7 @@ def setting(cursor: Cursor, name: str) -> str | None:
 
 
 def set_setting(cursor: Cursor, name: str, value: object) -> None:
-    if not cursor.execute("UPDATE settings SET value = ? WHERE name = ?", [str(value), name]).fetchall()[0][
-        0
-    ]:
+    update = "UPDATE settings SET value = ? WHERE name = ?"
+    ((updated,),) = cursor.execute(update, [str(value), name]).fetchall()
+    if not updated:
         cursor.execute("INSERT INTO settings VALUES (?, ?)", [name, str(value)])

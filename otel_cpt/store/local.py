@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -54,6 +55,8 @@ class Store(Ledger):
         self.directory, self.durable = directory, durable
         self._writing = threading.RLock()
         self._settler: Settler | None = None
+        # The allocator keeps a heap for each thread, and each would grow to the size of a batch.
+        self._worker = ThreadPoolExecutor(1, "settling")
         self._connection = Connection(directory, directory / LEDGER_FILE if durable else None, memory_mb)
         self.underived: list[int] = []
         """The inbox's entries on which derivation failed. They are tried again at the next start."""
@@ -180,8 +183,8 @@ class Store(Ledger):
     def delete(self, target: deletion.Target) -> bool:
         """Whether there is now something to `erase`."""
         following.refuse(self.lake)
+        self.settle()
         with self._writing:
-            self.settle()
             with self.deriving() as (cursor, settler):
                 if deletion.delete(cursor, settler, target):
                     database.set_setting(cursor, "unerased", "true")
@@ -207,10 +210,13 @@ class Store(Ledger):
         last, waiting = self.inbox.last_id, max(self.inbox.backlog, 1)
         while self.inbox.oldest(last, 1):
             progress.say("Deriving costs", 1 - self.inbox.backlog / waiting)
-            with self._writing:
-                if ids := self.inbox.oldest(last, reworking.ROWS_AT_ONCE):
-                    self._settle(ids)
+            self._worker.submit(self._settle_oldest, last).result()
             progress.say()
+
+    def _settle_oldest(self, up_to_id: int) -> None:
+        with self._writing:
+            if ids := self.inbox.oldest(up_to_id, reworking.ROWS_AT_ONCE):
+                self._settle(ids)
 
     def _settle(self, ids: list[int]) -> None:
         try:

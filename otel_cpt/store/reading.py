@@ -12,6 +12,7 @@ from otel_cpt.arrays import Array, Groups, pick, positions, rows_of, unnest, val
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor import spend
 from otel_cpt.processor.attempts import costs
+from otel_cpt.processor.tokens import DETAILS
 from otel_cpt.store import following, lines
 from otel_cpt.store.ledger import Ledger, Selection
 
@@ -71,6 +72,7 @@ def _repriced_attempts(
     own = dict.fromkeys([*columns, "parts", "outcome", "attempt", "started_at", "attempt_id"])
     inputs = (*spend.PRICING_INPUTS, *spend.SUM_INPUTS)
     shared = [name for name in inputs if name in lines.PROFILE_COLUMNS]
+    counts = [name for name in inputs if name not in (*shared, *DETAILS)]
     attempts, narrow, profiles = ledger.queries(
         [
             (
@@ -79,8 +81,7 @@ def _repriced_attempts(
                 params * 2,
             ),
             (
-                f"SELECT part, profile, {', '.join(name for name in inputs if name not in shared)} "
-                f"FROM cost_lines WHERE part {of_wanted}",
+                f"SELECT part, profile, details, {', '.join(counts)} FROM cost_lines WHERE part {of_wanted}",
                 params,
             ),
             (f"SELECT profile, {', '.join(shared)} FROM profiles", None),

@@ -43,8 +43,11 @@ class Settler:
         if (is_point := new.of_kind("metric")).any():
             records, points = records.filter(~is_point), records.filter(is_point)
         facts.save(cursor, "metric_points", Observations(points, new.shapes), self._shapes, self.batch + 1)
-        units = distinct(values_of(records["unit"]))
-        self.derive(cursor, units, points.select(["unit", "end_ns"]), Observations(records, new.shapes))
+        units = Groups(values_of(records["unit"]))
+        # Exporters interleave their traces. Rows that stand together derive faster and compress better.
+        if np.count_nonzero(np.diff(units.of)) > 1.5 * units.count:
+            records = records.take(np.argsort(units.of, kind="stable"))
+        self.derive(cursor, units.keys, points.select(["unit", "end_ns"]), Observations(records, new.shapes))
         self.save_records(cursor, Observations(records, new.shapes))
 
     def save_records(self, cursor: Cursor, records: Observations) -> None:

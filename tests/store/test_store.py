@@ -1,9 +1,16 @@
+import itertools
+import re
+
 import duckdb
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from otel_cpt.errors import StoreError, UsageError
+from otel_cpt.processor.tokens import DETAILS
 from otel_cpt.receiver.decode import decode
-from otel_cpt.store import Store, database, migrations, open_ledger, settling
+from otel_cpt.store import Store, database, lines, migrations, open_ledger, settling
 from tests.support import attempt, chat, cli, key_values, log, logs, rows, send, span, traces
 
 
@@ -148,3 +155,44 @@ def test_sql_prints_every_type(tmp_path):
 def test_a_missing_store_is_not_created_by_reading(tmp_path):
     result = cli("report", "--data", tmp_path / "typo")
     assert (result.code, "there is no store" in result.err, (tmp_path / "typo").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize("folder", ["o'brien", 'a "b" c; --', "sqlite:x", "*[é]"])
+def test_a_store_opens_in_a_folder_of_any_name(tmp_path, folder):
+    with open_ledger(tmp_path / folder, create=True) as ledger:
+        send(ledger, traces=traces(attempt("t", "pass")))
+    with open_ledger(tmp_path / folder) as ledger:
+        assert rows(ledger, "SELECT task_id FROM attempts") == [("t",)]
+
+
+@pytest.mark.parametrize("character", "?\\")
+def test_a_folder_whose_name_duckdb_would_misread_is_refused(tmp_path, character):
+    refused = pytest.raises(StoreError, match=re.escape(f"with {character} in it"))
+    with refused, open_ledger(tmp_path / f"a{character}b", create=True):
+        pass
+
+
+def test_interleaved_traces_are_stored_together(tmp_path):
+    tasks = [attempt(f"t{number}", "pass", calls=3) for number in range(5)]
+    with open_ledger(tmp_path, create=True) as ledger:
+        send(ledger, traces=traces([one for step in zip(*tasks, strict=True) for one in step]))
+        units = ledger.query("SELECT unit FROM observations")["unit"].to_pylist()
+        assert len(list(itertools.groupby(units))) == 5
+        assert rows(ledger, "SELECT DISTINCT model_calls FROM attempts") == [(3,)]
+
+
+@given(st.lists(st.tuples(*[st.none() | st.integers(0, 9)] * len(DETAILS)), min_size=1), st.integers(0, 3))
+def test_packed_details_unpack_to_the_same(counts, skipped):
+    sent = pa.table([pa.array(column, pa.int64()) for column in zip(*counts, strict=True)], names=DETAILS)
+    packed = lines.pack_details(sent)
+    stored = duckdb.from_arrow(packed).to_arrow_table()
+    assert lines.unpack_details(stored[skipped:]).to_pylist() == sent[skipped:].to_pylist()
+
+
+def test_the_views_name_each_detail(tmp_path):
+    with open_ledger(tmp_path, create=True) as ledger:
+        keys = next(each.keys for each in ledger.rules().dialects if set(DETAILS) <= set(each.keys))
+        sent = {keys[name][0]: count for count, name in enumerate(DETAILS, 1)}
+        send(ledger, traces=traces([chat(attributes=sent), chat(at=5)]))
+        found = rows(ledger, f"SELECT {', '.join(DETAILS)} FROM calls ORDER BY started_at")
+    assert found == [tuple(sent.values()), (None,) * len(DETAILS)]

@@ -1,6 +1,7 @@
 -- Version 1 of the ledger. Times are UTC. NULL means unknown, never zero.
 -- Tables have no indexes: rows are appended in `batch` order, and store/index.py knows which
 -- batches hold a trace or a task, so DuckDB's zone maps skip the rest.
+-- Ids are random and a trace's rows stand together. Naming their compression spares DuckDB trying the others.
 
 CREATE TABLE settings (name VARCHAR NOT NULL, value VARCHAR NOT NULL);
 
@@ -17,7 +18,9 @@ CREATE TABLE price_pins (
 CREATE TABLE shapes (shape_number INTEGER NOT NULL, hash UBIGINT NOT NULL, description VARCHAR NOT NULL);
 
 CREATE TABLE observations (
-    batch INTEGER, unit UBIGINT, trace_high UBIGINT, trace_low UBIGINT, span UBIGINT, parent UBIGINT,
+    batch INTEGER, unit UBIGINT USING COMPRESSION rle,
+    trace_high UBIGINT USING COMPRESSION rle, trace_low UBIGINT USING COMPRESSION rle,
+    span UBIGINT USING COMPRESSION uncompressed, parent UBIGINT USING COMPRESSION rle,
     start_ns BIGINT, end_ns BIGINT, shape_number INTEGER, texts VARCHAR[], numbers DOUBLE[]
 );
 
@@ -66,17 +69,16 @@ CREATE TABLE profiles (
 );
 
 CREATE TABLE cost_lines (
-    batch INTEGER, unit UBIGINT, part UBIGINT, profile INTEGER,
+    batch INTEGER, unit UBIGINT USING COMPRESSION rle, part UBIGINT USING COMPRESSION rle, profile INTEGER,
     counted BOOLEAN,         -- false for metrics that repeat traffic known from spans or logs
-    trace_high UBIGINT, trace_low UBIGINT, span UBIGINT,
+    trace_high UBIGINT USING COMPRESSION rle, trace_low UBIGINT USING COMPRESSION rle,
+    span UBIGINT USING COMPRESSION uncompressed,
     started_at TIMESTAMP, ended_at TIMESTAMP,
     requests BIGINT,         -- 1 for a span or log; for metrics their count, if sent
     -- The five exclusive classes; 0 when has_usage is false.
     fresh_input BIGINT, cache_read BIGINT, cache_write BIGINT, reasoning BIGINT, visible_output BIGINT,
-    -- Parts of those, NULL when not sent. Modal input includes its own cache reads.
-    cache_write_1h BIGINT, audio_input BIGINT, audio_cache_read BIGINT, audio_output BIGINT,
-    image_input BIGINT, image_cache_read BIGINT, image_output BIGINT,
-    web_searches BIGINT, file_searches BIGINT,
+    cache_write_1h BIGINT,   -- part of cache_write; NULL when not sent
+    details BIGINT[],        -- rarer counts, which the view `lines` names
     reported_cost_usd DECIMAL(18, 12),
     cost_usd DECIMAL(18, 12), -- NULL when unpriced, or without usage and without a reported cost
     -- These six sum to cost_usd when cost_source is 'table', and are NULL otherwise.
@@ -162,7 +164,12 @@ FROM attempts WHERE NOT control GROUP BY ALL;
 -- Cost lines without their attempts: cheaper than `costs` when no task label is needed.
 -- `part` is NULL for spend with no task.
 CREATE VIEW lines AS
-SELECT l.* EXCLUDE (batch, unit, profile, trace_high, trace_low, span), p.* EXCLUDE (profile, hash),
+SELECT l.* EXCLUDE (batch, unit, profile, trace_high, trace_low, span, details),
+       -- NULL when not sent. Modal tokens are part of the classes, and modal input includes its cache reads.
+       details[1] AS audio_input, details[2] AS audio_cache_read, details[3] AS audio_output,
+       details[4] AS image_input, details[5] AS image_cache_read, details[6] AS image_output,
+       details[7] AS web_searches, details[8] AS file_searches,
+       p.* EXCLUDE (profile, hash),
        CASE WHEN trace_high <> 0 OR trace_low <> 0
             THEN printf('%016x%016x', trace_high, trace_low) END AS trace_id,
        CASE WHEN source = 'span' THEN printf('%016x', span) END AS span_id
