@@ -3,7 +3,8 @@
     python -m benchmarks.web [--attempts 1000000] [--loads 5] [--data DIR]
 
 The store is that of benchmarks/reports.py. A new attempt arrives before each fresh load, so that the
-server can reuse no answer. With --data the store is kept, and used again by the next run.
+server, which has its default settings, can reuse no answer.
+With --data the store is kept, and used again by the next run.
 """
 
 import argparse
@@ -16,7 +17,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.reports import batch, fill
-from otel_cpt.server import running
+from benchmarks.serving import cpu_seconds, serve
+from otel_cpt.store import open_ledger
 
 DRAWN = "main:not(:empty):not(:has([aria-busy]))"
 WAITED = """() => {
@@ -25,14 +27,14 @@ WAITED = """() => {
 }"""
 
 
-def load(page, address):
+def load(page, address, pid):
     """Seconds until every part is drawn, those spent waiting for the API, and the server's CPU seconds."""
     page.goto("about:blank")
-    cpu = time.process_time()
+    cpu = cpu_seconds(pid)
     page.goto(address, wait_until="commit")
     drawn = page.wait_for_function("drawn => document.querySelector(drawn) && performance.now()", arg=DRAWN)
     assert not page.locator("[role=alert]").all_inner_texts()
-    return drawn.json_value() / 1000, page.evaluate(WAITED) / 1000, time.process_time() - cpu
+    return drawn.json_value() / 1000, page.evaluate(WAITED) / 1000, cpu_seconds(pid) - cpu
 
 
 def scan(store):
@@ -41,12 +43,21 @@ def scan(store):
     return time.perf_counter() - started
 
 
+def await_quiet(pid):
+    """A server's first minutes with a large store go to alerts and the snapshot."""
+    before = -1
+    while (now := cpu_seconds(pid)) - before > 0.1:
+        before = now
+        time.sleep(2)
+
+
 def measure(page, data, attempts, loads):
     fill(data, attempts)
-    with running(data, jobs=False) as server:
-        store = server.store
-        (one,) = store.query("SELECT printf('%016x', max(attempt_id)) AS id FROM attempts")["id"].to_pylist()
+    with open_ledger(data) as store:
         bare = min(scan(store) for _ in range(loads))
+    with serve(data) as server, open_ledger(data) as store:
+        await_quiet(server.pid)
+        (one,) = store.query("SELECT printf('%016x', max(attempt_id)) AS id FROM attempts")["id"].to_pylist()
         print(f"{attempts:,} attempts; a bare scan takes {bare:.3f} s. Medians of {loads} loads:")
         print(f"  {'view':10}{'drawn':>8}{'API':>8}{'x scan':>8}{'server CPU':>12}{'reloaded':>10}")
         for view in ("overview", "frontier", "compare", "spend", "savings", "attempts", "attempt"):
@@ -54,7 +65,7 @@ def measure(page, data, attempts, loads):
             for _ in range(loads):
                 (held,) = store.query("SELECT count(*) AS n FROM attempts")["n"].to_pylist()
                 store.append([batch(store.rules(), held, 1, attempts)])
-                runs.append((*load(page, address), load(page, address)[0]))
+                runs.append((*load(page, address, server.pid), load(page, address, server.pid)[0]))
             drawn, api, cpu, again = map(statistics.median, zip(*runs, strict=True))
             print(f"  {view:10}{drawn:6.2f} s{api:6.2f} s{api / bare:8.1f}{cpu:10.2f} s{again:8.2f} s")
 

@@ -19,8 +19,9 @@ def ratio(numerator: float, denominator: float) -> float | None:
 
 def mean(values: NDArray[Any], weights: Floats) -> float | None:
     """The weighted mean of the values that are known (not NaN)."""
-    known = ~np.isnan(values)
-    return ratio((values[known] * weights[known]).sum(), weights[known].sum())
+    if not (known := ~np.isnan(values)).all():
+        values, weights = values[known], weights[known]
+    return ratio((values * weights).sum(), weights.sum())
 
 
 def run_starts(*keys: NDArray[Any]) -> Bools:

@@ -27,7 +27,7 @@ def chain_costs(cost: Floats, passed: Bools, opens_repeat: Bools) -> Floats:
     opens[:1] = True
     opens[1:] |= passed[:-1]
     chain = np.cumsum(opens) - 1
-    totals: Floats = np.bincount(chain, cost).astype(float)[chain[passed]]
+    totals: Floats = np.bincount(chain, cost).astype(float, copy=False).take(chain.compress(passed))
     return totals
 
 

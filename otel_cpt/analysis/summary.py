@@ -32,10 +32,14 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Summary(Tally):
+class Headline(Tally):
     success_rate_ci: Interval
     cpt_ci: Interval | None
     cpt_p90: float | None
+
+
+@dataclass(frozen=True)
+class Summary(Headline):
     graded_cpt: float | None
     verdict_coverage: float
     sunk_cost: float | None
@@ -67,21 +71,30 @@ def tally(sample: Sample) -> Tally:
     )
 
 
-def summarise(sample: Sample, resampling: Resampling = DEFAULT_RESAMPLING) -> Summary:
-    counts = tally(sample)
+def headline(sample: Sample, resampling: Resampling) -> Headline:
     cost, passes = (sample.by_task(side) for side in sample.cpt_sides)
     costed = sample.costed
-    chains = chain_costs(sample.cost * costed, sample.passed, sample.opens_repeat)[costed[sample.passed]]
-    return Summary(
-        **vars(counts),
+    passing = np.flatnonzero(sample.passed)
+    known = costed.take(passing)
+    chains = chain_costs(sample.cost * costed, sample.passed, sample.opens_repeat)[known]
+    return Headline(
+        **vars(tally(sample)),
         success_rate_ci=success_interval(sample),
         cpt_ci=None if sample.cpt is None else cpt_interval(cost, passes, resampling),
-        cpt_p90=p90_cpt(chains, sample.cpt, sample.weight[costed & sample.passed]),
+        cpt_p90=p90_cpt(chains, sample.cpt, sample.weight.take(passing)[known]),
+    )
+
+
+def summarise(sample: Sample, resampling: Resampling = DEFAULT_RESAMPLING) -> Summary:
+    counts, known = headline(sample, resampling), (sample.cost, sample.weight)
+    cost, weight = known if sample.costed.all() else (column[sample.costed] for column in known)
+    return Summary(
+        **vars(counts),
         graded_cpt=sample.cpt_over(sample.graded),
         verdict_coverage=_share(sample.graded, sample.outcome_weight),
         sunk_cost=None if counts.passed else counts.agent_cost,
-        attempt_cost_mean=mean(sample.cost[costed], sample.weight[costed]),
-        attempt_cost_p90=quantile(sample.cost[costed], 0.9, sample.weight[costed]),
+        attempt_cost_mean=mean(cost, weight),
+        attempt_cost_p90=quantile(cost, 0.9, weight),
         pass_k={str(k): rate for k, rate in _pass_k(sample).items()},
         sampled=bool((sample.weight != 1).any()),
     )

@@ -31,7 +31,8 @@ SUMS = (*MONEY_SUMS, *COUNT_SUMS, "known_costs", "unknown_costs")
 def priced(lines: pa.Table, table: PriceTable, at: datetime | None = None) -> pa.Table:
     """The lines with their prices. A cost that a user's own table states outranks the price table."""
     # A metric's interval is not the time that its requests took.
-    ended = pc.if_else(equals(lines["source"], "metric"), None, lines["ended_at"])
+    metered = equals(lines["source"], "metric")
+    ended = pc.if_else(metered, None, lines["ended_at"]) if metered.any() else lines["ended_at"]
     prices = table.price(lines.drop_columns("ended_at").append_column("ended_at", ended), at)
     stated = equals(lines["reported_by"], "stated")
     instead = {"cost_usd": flat(lines["reported_cost_usd"]).cast(money.USD), "cost_source": "reported"}
@@ -53,7 +54,10 @@ def _replaced(column: pa.Array, where: Mask, value: pa.Array | str | None) -> pa
 def equals(column: pa.Array | pa.ChunkedArray, text: str) -> Mask:
     column = flat(column)
     if pa.types.is_dictionary(column.type):
-        return values_of(pc.equal(column.dictionary, text).take(column.indices), False)
+        matching = values_of(pc.equal(column.dictionary, text), False)
+        if not matching.any():
+            return np.zeros(len(column), bool)
+        return np.append(matching, False).take(values_of(column.indices, -1))
     return values_of(pc.equal(column, text), False)
 
 

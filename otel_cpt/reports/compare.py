@@ -44,13 +44,9 @@ def compare(
     resampling: Resampling = DEFAULT_RESAMPLING,
     assumptions: Assumptions = NO_ASSUMPTIONS,
     with_frontier: bool = True,
-    with_models: bool = True,
 ) -> Document:
-    """One comparison for each task type and environment that both sides ran.
-
-    Without models it is twice as fast, and does not notice a different judge model or a change of prices.
-    """
-    sides = read_sides(views, baseline, candidate, now, with_models=with_models)
+    """One comparison for each task type and environment that both sides ran."""
+    sides = read_sides(views, baseline, candidate, now)
     if problem := why_empty(sides):
         raise UsageError(problem)
     everyone = [*sides.baseline.values(), *sides.candidate.values()]

@@ -69,23 +69,27 @@ def split(table: pa.Table, names: Sequence[str], zone: tzinfo = UTC) -> list[Gro
     for values, codes in coded:
         if len(values) > 1:
             group = _compact(group) * len(values) + codes
-    core = {each.name: values_of(table[each.name]) for each in fields(Sample) if each.name != "more"}
-    order = _in_order(group, core["task"], core["repeat"], core["attempt"])
-    more = {
-        name.removeprefix("more_"): _numpy(table[name]).take(order)
-        for name in table.column_names
-        if name.startswith("more_") and name != "more_task_id"
-    }
-    everything = Sample(
-        **{name: column.take(order) for name, column in core.items()}, more={**more, "row": order}
-    )
-    groups, starts = [], np.flatnonzero(run_starts(group[order]))
+    by_group = _stable_order(group)
+    starts = np.flatnonzero(run_starts(group.take(by_group))).tolist()
     if len(starts) > MAX_GROUPS:
         raise UsageError(
             f"that makes {len(starts):,} groups, and the limit is {MAX_GROUPS:,}; select fewer attempts, "
             "or query the `tasks` and `attempts` views with `otel-cpt sql`"
         )
-    for start, end in pairwise([*starts, len(order)]):
+    bounds = list(pairwise([*starts, len(group)]))
+    order = _in_order(table, by_group, bounds)
+    core = {
+        each.name: _taken(values_of(table[each.name]), order)
+        for each in fields(Sample)
+        if each.name != "more"
+    }
+    more = {
+        name.removeprefix("more_"): _taken(_numpy(table[name]), order)
+        for name in table.column_names
+        if name.startswith("more_") and name != "more_task_id"
+    }
+    groups, everything = [], Sample(**core, more={**more, "row": order})
+    for start, end in bounds:
         chosen = {
             name: values[codes[order[start]]] for name, (values, codes) in zip(names, coded, strict=True)
         }
@@ -95,24 +99,45 @@ def split(table: pa.Table, names: Sequence[str], zone: tzinfo = UTC) -> list[Gro
     return groups
 
 
-def _in_order(group: Ints, task: Array, *within_task: Array) -> Ints:
-    """As `lexsort` would give, but most tasks have one attempt, and only the others need the finer keys."""
-    order = np.argsort(task)
-    tasks = np.cumsum(run_starts(task[order]))
-    tied = np.flatnonzero(np.bincount(tasks)[tasks] > 1)
-    rows = order[tied]
-    order[tied] = rows[np.lexsort((*(key[rows] for key in reversed(within_task)), tasks[tied]))]
+def _in_order(table: pa.Table, order: Ints, bounds: Sequence[tuple[int, int]]) -> Ints:
+    """Sorts each stretch of `order` by task, repeat and attempt: as `lexsort` would, several times faster."""
+    (_, repeats), (numbers, attempts) = _ranked(table["repeat"]), _ranked(table["attempt"])
+    task, within_task = values_of(table["task"]), repeats * len(numbers) + attempts
+    for start, end in bounds:
+        rows = order[start:end]
+        rows = rows.take(_stable_order(within_task.take(rows)))
+        # Values sort faster than positions do, so each position rides in the low bits of its task's hash.
+        tasks, low = task.take(rows), np.uint64(2 ** len(rows).bit_length() - 1)
+        nearly = (np.sort(tasks & ~low | np.arange(len(rows), dtype=np.uint64)) & low).view(np.int64)
+        # This parts the rare tasks that differ only in those bits, and takes one pass when there are none.
+        order[start:end] = rows.take(nearly.take(np.argsort(tasks.take(nearly), kind="stable")))
+    return order
+
+
+def _stable_order(codes: Ints) -> Ints:
     # A stable sort of small integers is a radix sort.
-    return order[np.argsort(group.astype(np.min_scalar_type(group.max()))[order], kind="stable")]
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
 
 
 def _by_label(column: pa.ChunkedArray) -> tuple[list[Any], Ints]:
+    values, codes = _ranked(column)
+    return values.to_pylist(), codes
+
+
+def _ranked(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
     """The distinct values in order, and each row's position among them."""
+    only = np.broadcast_to(np.int64(0), len(column))
+    if column.null_count == len(column):
+        return pa.nulls(1), only
     encoded = flat(pc.dictionary_encode(column, null_encoding="encode"))
     order = pc.array_sort_indices(encoded.dictionary, null_placement="at_start")
-    return encoded.dictionary.take(order).to_pylist(), np.argsort(values_of(order))[
-        values_of(encoded.indices)
-    ]
+    ranks = np.argsort(values_of(order))
+    return encoded.dictionary.take(order), ranks.take(values_of(encoded.indices)) if len(ranks) > 1 else only
+
+
+def _taken(column: Array, order: Ints) -> Array:
+    """Several columns, such as the weights, mostly have one value throughout."""
+    return column if (column == column[0]).all() else column.take(order)
 
 
 def _by_time(column: pa.ChunkedArray, unit: str, zone: tzinfo) -> tuple[list[Window | None], Ints]:

@@ -1,5 +1,6 @@
 """The report: totals, the figures of each group, and the disclosure checklist."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
@@ -13,7 +14,7 @@ from otel_cpt.analysis.cpct import completed
 from otel_cpt.analysis.risk import Leak, risk_adjusted_cpt, value_of
 from otel_cpt.analysis.sample import Sample
 from otel_cpt.analysis.success import capped_retries
-from otel_cpt.analysis.summary import Summary, first_and_later, spread, summarise
+from otel_cpt.analysis.summary import Headline, Summary, first_and_later, headline, spread, summarise
 from otel_cpt.analysis.windows import settling_time
 from otel_cpt.reports.assumptions import Assumptions
 from otel_cpt.reports.cautions import group_cautions, showback_cautions, total_cautions
@@ -84,17 +85,13 @@ def groups(views: Views, request: Request, now: datetime) -> list[Document]:
     found = read_groups(views, request.selection, names, _BASIC + _DETAIL * request.detail, request.zone)
     request.assumptions.check_configs({group.labels["config"] for group in found})
     audited = leaks(views.ledger, request.selection, names, request.zone) if request.detail else {}
-    delays = cache(lambda: verdict_delays(views.ledger))
+    labelled = _labelling(views, now)
 
     def figures(group: Group) -> Document:
         # A copy, so that the sums it caches are freed with it.
         sample = replace(group.sample)
         summary = summarise(sample, request.resampling)
-        row = {**group.labels, **vars(summary)}
-        for role in ("judge_cost", "simulator_cost"):
-            row[role] = float(sample.more[role].sum())
-        newest = _newest_unsettled(group)
-        row["provisional"] = bool(newest and newest > now - settling_time(delays().get(row["task_type"])))
+        row = labelled(group, summary)
         if request.detail:
             leak = request.assumptions.leak(row["config"], audited.get(tuple(group.labels.values())))
             row |= _details(sample, summary, leak, request.assumptions)
@@ -105,6 +102,28 @@ def groups(views: Views, request: Request, now: datetime) -> list[Document]:
     by_size = sorted(range(len(found)), key=lambda index: len(found[index].sample.task_rows))
     rows = {index: figures(found[index]) for index in by_size}
     return [rows[index] for index in range(len(found))]
+
+
+def headlines(views: Views, request: Request, now: datetime) -> list[Document]:
+    """The figures of `groups` that a chart needs."""
+    found = read_groups(views, request.selection, dimensions(request.by), _BASIC, request.zone)
+    labelled = _labelling(views, now)
+    return [document(labelled(group, headline(replace(group.sample), request.resampling))) for group in found]
+
+
+def _labelling(views: Views, now: datetime) -> Callable[[Group, Headline], Document]:
+    """Puts a group's labels before its figures, and after them other roles' spend and `provisional`."""
+    delays = cache(lambda: verdict_delays(views.ledger))
+
+    def labelled(group: Group, figures: Headline) -> Document:
+        row = {**group.labels, **vars(figures)}
+        for role in ("judge_cost", "simulator_cost"):
+            row[role] = float(group.sample.more[role].sum())
+        newest = _newest_unsettled(group)
+        row["provisional"] = bool(newest and newest > now - settling_time(delays().get(row["task_type"])))
+        return row
+
+    return labelled
 
 
 def _newest_unsettled(group: Group) -> datetime | None:

@@ -41,7 +41,7 @@ class Provenance:
 
     @classmethod
     def read(cls, ledger: Ledger, selection: Selection) -> "Provenance":
-        return cls(provenance.versions(ledger, selection), provenance.models(ledger, selection))
+        return cls(provenance.versions(ledger, selection), *provenance.models(ledger, selection))
 
     def setups(self, names: Sequence[str]) -> dict[tuple[object, ...], Setup]:
         """By the values of `names`, which are any of task type, config and environment."""

@@ -60,7 +60,6 @@ def read_sides(
     now: datetime,
     *,
     same_rates: bool = False,
-    with_models: bool = True,
 ) -> Sides:
     """With `same_rates`, or a baseline file, both are priced at the rates of the candidate's last attempt."""
     ledger, sources = views.ledger, (baseline, candidate)
@@ -83,15 +82,15 @@ def read_sides(
             strata = Selection(task_type=candidate.task_type, environment=candidate.environment)
             table = sample_from(source.priced(views.prices(), at), names, _MORE, strata)
             return _sides(table, split(table, names), known.setups(names), {})
-        # Finding the models scans every call, so it runs while NumPy sorts the attempts.
-        models = threads.submit(provenance.models, ledger, source) if with_models else None
         table = read_sample(views, names, _MORE, source)
         groups, audited = split(table, names), leaks(ledger, source, names)
-        return _sides(
-            table, groups, replace(known, models=models.result() if models else []).setups(names), audited
-        )
+        called = models.result()[stored.index(source)]
+        return _sides(table, groups, replace(known, models=called).setups(names), audited)
 
-    with ThreadPoolExecutor(3) as threads:
+    with ThreadPoolExecutor(2) as threads:
+        # Finding the models scans every call, so it runs while NumPy sorts the attempts.
+        stored = [source for source in sources if isinstance(source, Selection)]
+        models = threads.submit(provenance.models, ledger, *stored)
         earlier, later = threads.submit(read, baseline, before), read(candidate, after)
         return Sides(views, names, earlier.result(), later)
 

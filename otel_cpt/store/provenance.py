@@ -32,18 +32,23 @@ def versions(ledger: Ledger, selection: Selection) -> list[Row]:
     return rows
 
 
-def models(ledger: Ledger, selection: Selection) -> list[Row]:
-    """The models that each role called in each stratum."""
-    where, params = selection.where()
-    rows: list[Row] = ledger.query(
-        f"""WITH chosen AS NOT MATERIALIZED (
-                SELECT hash({_STRATUM}) AS stratum, * FROM attempt_rows
-                WHERE NOT held AND NOT control AND {where})
-            SELECT DISTINCT {_STRATUM}, {", ".join(_MODELS)}
+def models(ledger: Ledger, *selections: Selection) -> list[list[Row]]:
+    """For each selection, the models that each role called in each stratum. The calls are scanned once."""
+    conditions = [selection.where() for selection in selections]
+    chosen = " UNION ALL ".join(
+        f"""SELECT {side} AS side, hash({side}, {_STRATUM}) AS stratum, {_STRATUM}, parts FROM attempt_rows
+            WHERE NOT held AND NOT control AND {where}"""
+        for side, (where, _) in enumerate(conditions)
+    )
+    found: list[list[Row]] = [[] for _ in selections]
+    for row in ledger.query(
+        f"""WITH chosen AS NOT MATERIALIZED ({chosen})
+            SELECT DISTINCT side, {_STRATUM}, {", ".join(_MODELS)}
             FROM (SELECT DISTINCT stratum, profile FROM cost_lines
                   JOIN (SELECT stratum, unnest(parts) AS part FROM chosen) USING (part) WHERE counted)
-            JOIN (SELECT DISTINCT stratum, {_STRATUM} FROM chosen) USING (stratum)
+            JOIN (SELECT DISTINCT side, stratum, {_STRATUM} FROM chosen) USING (stratum)
             JOIN (SELECT * EXCLUDE (environment) FROM profiles WHERE kind = 'model') USING (profile)""",
-        params,
-    ).to_pylist()
-    return rows
+        [param for _, params in conditions for param in params],
+    ).to_pylist():
+        found[row.pop("side")].append(row)
+    return found

@@ -1,6 +1,8 @@
 """Attempts and costs for analysis: money as floats, at the stored prices or at others."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,13 +12,16 @@ import pyarrow as pa
 from otel_cpt import money
 from otel_cpt.arrays import Array, Groups, pick, positions, rows_of, unnest, values_of
 from otel_cpt.pricing import PriceTable
+from otel_cpt.pricing.billing import NAMES
+from otel_cpt.pricing.tariff import since_epoch
 from otel_cpt.processor import spend
 from otel_cpt.processor.attempts import costs
 from otel_cpt.processor.tokens import DETAILS
 from otel_cpt.store import following, lines
 from otel_cpt.store.ledger import Ledger, Selection
 
-_LINES_AT_ONCE = 2**16
+_LINES_AT_ONCE = 2**18
+_MOST_THREADS = 4
 _EVERYTHING = Selection()
 _CHAIN = ("environment", "task_type", "config", "run_id", "task_id", "repeat")
 
@@ -26,6 +31,25 @@ class Repricing:
     table: PriceTable
     at: datetime | None = None
     """Price every call as if it had been made then."""
+
+    def changes(self, ledger: Ledger) -> bool:
+        """False for the pinned table, if every call was made at the rates that held on the day of `at`."""
+        if self.table.sha256 != ledger.prices().sha256:
+            return True
+        if self.at is None:
+            return False
+        names, day = ", ".join(NAMES), since_epoch(self.at).days
+        used = ledger.query(
+            f"""SELECT {names}, min(first) AS first, max(last) AS last FROM profiles JOIN (
+                    SELECT profile, min(started_at) AS first, max(started_at) AS last
+                    FROM cost_lines GROUP BY profile
+                ) USING (profile) GROUP BY ALL"""
+        )
+        for *kind, first, last in zip(*used.to_pydict().values(), strict=True):
+            days, tariff = (day, since_epoch(first).days, since_epoch(last).days), self.table.tariff(*kind)
+            if tariff and any(min(days) < change <= max(days) for change in tariff.days):
+                return True
+        return False
 
 
 def read_attempts(
@@ -101,13 +125,17 @@ def _repriced_attempts(
 def _sums_by_part(
     narrow: pa.Table, profiles: pa.Table, repricing: Repricing
 ) -> tuple[Array, dict[str, Array]]:
-    """Parts and their sums; a part may stand twice. Pieces that fit the processor's cache are quickest."""
-    ids, sums = [], []
-    for start in range(0, max(len(narrow), 1), _LINES_AT_ONCE):
-        piece = lines.join(narrow.slice(start, _LINES_AT_ONCE), profiles)
+    """Parts and their sums; a part may stand twice. Threads share the pieces."""
+
+    def summed(start: int) -> tuple[Array, dict[str, Array]]:
+        piece = lines.join(narrow.slice(start, _LINES_AT_ONCE).combine_chunks(), profiles)
         parts = Groups(values_of(piece["part"]))
-        ids.append(parts.keys)
-        sums.append(spend.sums(spend.priced(piece, repricing.table, repricing.at), parts.of, parts.count))
+        return parts.keys, spend.sums(
+            spend.priced(piece, repricing.table, repricing.at), parts.of, parts.count
+        )
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+        ids, sums = zip(*threads.map(summed, range(0, max(len(narrow), 1), _LINES_AT_ONCE)), strict=True)
     return np.concatenate(ids), {name: np.concatenate([some[name] for some in sums]) for name in spend.SUMS}
 
 

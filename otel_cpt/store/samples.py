@@ -77,10 +77,10 @@ def verdict_delays(ledger: Ledger) -> dict[str, float]:
     """By task type, the seconds from an attempt's start within which nearly all verdicts were given."""
     delays = ledger.query(
         f"""SELECT task_type,
-                   quantile_disc(epoch_ms(verdict_at) - epoch_ms(started_at), {VERDICT_SHARE}) AS ms
-            FROM attempts WHERE outcome <> 'unverified' AND verdict_at IS NOT NULL GROUP BY ALL"""
+                   quantile_disc(epoch_us(verdict_at) - epoch_us(started_at), {VERDICT_SHARE}) AS micros
+            FROM attempts WHERE verdict_at IS NOT NULL GROUP BY ALL"""
     )
-    return {row["task_type"]: row["ms"] / 1000 for row in delays.to_pylist() if row["ms"] is not None}
+    return {row["task_type"]: row["micros"] / 1e6 for row in delays.to_pylist()}
 
 
 def ratings(ledger: Ledger, labels: Sequence[str], selection: Selection) -> list[Row]:
@@ -108,7 +108,7 @@ def set_aside(views: Views, selection: Selection) -> tuple[int, Row]:
     control = f"""SELECT count(*) AS attempts, coalesce(sum(agent_cost_usd), 0)::DOUBLE AS agent_cost
                   FROM attempts WHERE control AND {where}"""
     (row,) = views.ledger.query(control, params).to_pylist()
-    if row["attempts"] and views.repricing:
+    if row["attempts"] and views.reprices:
         (row,) = views.query(control, params, selection).to_pylist()
     return held["n"][0].as_py(), row
 

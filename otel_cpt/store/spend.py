@@ -29,7 +29,7 @@ def counted_lines(views: Views, selection: Selection, amounts: Sequence[str]) ->
     if needs_attempts(selection):
         return f"SELECT *, cost_usd IS NULL AS unknown FROM costs WHERE {where}", params
     marks = "part IS NOT NULL AS attributed, cost_usd IS NULL AS unknown"
-    if views.repricing:
+    if views.reprices:
         return f"SELECT *, {marks} FROM lines WHERE counted AND {where}", params
     # Lines are summed before they meet their profiles, so that no text is touched once per line.
     summed = f"""SELECT profile, {marks}, sum(coalesce(requests, 1)) AS requests, {sums(amounts)}

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from otel_cpt.pricing import PriceTable
+from otel_cpt.processor.tokens import CLASSES
 from otel_cpt.store import Ledger, Repricing, Selection, read_attempts, read_costs
 
 Row = dict[str, Any]
 
-INPUT_CLASSES = ("fresh_input", "cache_read", "cache_write")
-OUTPUT_CLASSES = ("reasoning", "visible_output")
+INPUT_CLASSES, OUTPUT_CLASSES = CLASSES[:3], CLASSES[3:]
 TOKEN_CLASSES = INPUT_CLASSES + OUTPUT_CLASSES
 PROCESSED = f"({' + '.join(INPUT_CLASSES)})"
 OUTPUT = f"({' + '.join(OUTPUT_CLASSES)})"
@@ -31,6 +32,11 @@ class Views:
     ledger: Ledger
     repricing: Repricing | None = None
 
+    @cached_property
+    def reprices(self) -> bool:
+        """Whether any figure can differ from the stored one."""
+        return self.repricing is not None and self.repricing.changes(self.ledger)
+
     def prices(self) -> PriceTable:
         return self.repricing.table if self.repricing else self.ledger.prices()
 
@@ -40,7 +46,7 @@ class Views:
 
     def query(self, sql: str, params: Sequence[object] = (), within: Selection | None = None) -> pa.Table:
         """`within` promises that the query reads no other rows, which spares repricing them."""
-        if self.repricing is None:
+        if not self.reprices:
             return self.ledger.query(sql, params)
         words = set(re.findall(r"\w+", sql))
         with scratch_database() as scratch:

@@ -7,7 +7,7 @@ from otel_cpt.analysis.bootstrap import Resampling
 from otel_cpt.analysis.windows import Window, window_at
 from otel_cpt.errors import UsageError
 from otel_cpt.reports.groups import Document
-from otel_cpt.reports.report import groups, interval_method
+from otel_cpt.reports.report import headlines, interval_method
 from otel_cpt.store.catalogue import configs_seen
 from otel_cpt.web.question import Question
 
@@ -24,9 +24,9 @@ _INSTANT = Resampling(0)
 """A bootstrap for each of a few hundred points would take seconds."""
 
 _FIGURES = (
-    *("config", "attempts", "passed", "unverified", "uncosted", "cpt", "cpt_ci", "cpt_p90"),
-    *("success_rate", "success_rate_ci", "agent_cost", "judge_cost", "provisional"),
-)
+    "config", "attempts", "passed", "unverified", "uncosted", "cpt", "cpt_ci", "cpt_p90", "success_rate",
+    "success_rate_ci", "agent_cost", "judge_cost", "provisional",
+)  # fmt: skip
 
 
 def series(question: Question) -> Document:
@@ -40,7 +40,7 @@ def series(question: Question) -> Document:
             f"by {unit} could make over {MAX_POINTS:,} points; choose a shorter period, or by={units[0]}"
         )
     request = replace(question.request, selection=stratum, by=(unit,), resampling=_INSTANT)
-    rows = groups(question.views, replace(request, detail=False), question.now)
+    rows = headlines(question.views, request, question.now)
     return {
         "by": unit,
         "units": units,
