@@ -74,27 +74,33 @@ def parse_requests(signal: Signal, requests: Iterable[otlp.Request]) -> pa.Array
 class _Encoded(dict[otlp.Attribute, bytes]):
     """Attributes as protobuf. Most repeat, so each distinct one is encoded once."""
 
-    _message = staticmethod(message_class("Attribute"))
+    def __init__(self) -> None:
+        # One message serves them all: making it would take as long as the rest.
+        self._message = message_class("Attribute")()
+        self._value = self._message.value
 
     def __missing__(self, attribute: otlp.Attribute) -> bytes:
-        message, value = self._message(), attribute.value or otlp.Value()
-        message.key = (attribute.key or "").encode()
+        value, target = attribute.value or otlp.Value(), self._value
+        self._message.key = (attribute.key or "").encode()
         if value.string_value is not None:
-            message.value.stringValue = value.string_value.encode()
+            target.stringValue = value.string_value.encode()
         elif value.int_value is not None:
             try:
-                message.value.intValue = int(str(value.int_value).removesuffix(".0"))
+                target.intValue = int(str(value.int_value).removesuffix(".0"))
             except ValueError:
                 # JavaScript calls 1e21 an integer. As text it is read, or not, like any other.
-                message.value.stringValue = str(value.int_value).encode()
+                target.stringValue = str(value.int_value).encode()
         elif value.double_value is not None:
-            message.value.doubleValue = value.double_value
+            target.doubleValue = value.double_value
         elif value.bool_value is not None:
-            message.value.boolValue = value.bool_value
+            target.boolValue = value.bool_value
         elif nested := value.array_value or value.kvlist_value:
             # It only tells one record from another, so any encoding of it will do.
-            message.value.arrayValue = msgspec.json.encode(nested)
-        encoded = self[attribute] = bytes(message.SerializeToString())
+            target.arrayValue = msgspec.json.encode(nested)
+        else:
+            target.Clear()
+        encoded: bytes = self._message.SerializeToString()
+        self[attribute] = encoded
         return encoded
 
 
