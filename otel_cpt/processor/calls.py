@@ -86,10 +86,36 @@ def _wrappers(frame: Frame, forest: Forest, is_request: Mask, measured: Mask) ->
         above = forest.nearest_above(measured)[measured]
         wrappers[above[above >= 0]] = True
         wrappers &= ~is_request
+        if (cut_off := forest.broken & is_request & measured).any():
+            agents = np.flatnonzero(measured & ~wrappers & frame.operation_is("agent"))
+            wrappers[agents] = _encloses_a_branch(frame, forest, agents, np.flatnonzero(cut_off))
     if (silent := is_request & ~measured & ~frame.each("failed", bool)).any():
         above = forest.nearest_above(is_request | frame.operation_is("tool"))[is_request | measured]
         wrappers[above[pick(silent, above, False)]] = True
     return wrappers
+
+
+def _encloses_a_branch(frame: Frame, forest: Forest, agents: Array, requests: Array) -> Mask:
+    """Whether, during each agent's span, its service made a request that hangs from another, missing span."""
+    rows = np.concatenate([agents, requests])
+    sender, missing = mix(frame.unit[rows], service_of(frame)[rows]), frame.parent[forest.root[rows]]
+    order = np.lexsort((frame.span[rows], np.arange(len(rows)) >= len(agents), frame.start[rows], sender))
+    place = np.argsort(order)[: len(agents)]
+    in_order = order[order >= len(agents)]
+    following = np.searchsorted(np.flatnonzero(order >= len(agents)), place)
+    # Requests that hang from the same span as the agent are known not to be beneath it.
+    stretches = np.append(np.flatnonzero(np.diff(missing[in_order])) + 1, len(in_order))
+    beside = pick(missing[in_order], following, 0) == missing[: len(agents)]
+    following[beside] = pick(
+        stretches, np.searchsorted(stretches, following[beside], side="right"), len(in_order)
+    )
+    found = pick(in_order, following, -1)
+    encloses: Mask = (
+        (found >= 0)
+        & (sender[found] == sender[: len(agents)])
+        & (frame.end[rows[found]] <= frame.end[agents])
+    )
+    return encloses
 
 
 def _merged(frame: Frame, forest: Forest, rows: Array, usage: Usage, repeats: Mask) -> Calls:

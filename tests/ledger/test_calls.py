@@ -109,3 +109,30 @@ def test_calls_know_their_agent_their_tool_and_the_tool_before_them(ledger):
         ("lead", 0, None, "ask"),
         ("lead", 0, None, None),
     ]
+
+
+def summing_agent(parent=None, **timing):
+    """With the usage of two default calls."""
+    usage = {"gen_ai.usage.input_tokens": 20_000, "gen_ai.usage.output_tokens": 2_000}
+    return chat(parent, usage | {"gen_ai.operation.name": "invoke_agent"}, **timing)
+
+
+@pytest.mark.parametrize("caller", [None, span()])
+def test_an_agents_sum_is_not_added_to_its_calls_when_the_spans_between_them_are_lost(ledger, caller):
+    agent = summing_agent(caller, seconds=10)
+    calls = [chat(span(parent=agent, at=at), at=at) for at in (2, 5)]
+    sibling = [chat(caller, at=1)] if caller else []
+    send(ledger, traces=traces([agent, *calls, *sibling]))
+    assert rows(ledger, TOTAL) == [(2 + len(sibling), 0.06 + 0.03 * len(sibling))]
+
+
+@pytest.mark.parametrize(
+    ("case", "at", "service"),
+    [("sibling", 2, "a"), ("branch", 20, "a"), ("branch", 9.5, "a"), ("branch", 2, "b")],
+)
+def test_an_agents_sum_counts_beside_a_call_that_cannot_be_its_own(ledger, case, at, service):
+    caller = span()
+    call = chat(caller if case == "sibling" else span(parent=caller), at=at)
+    send(ledger, traces=traces([summing_agent(caller, seconds=10)], {"service.name": "a"}))
+    send(ledger, traces=traces([call], {"service.name": service}))
+    assert rows(ledger, TOTAL) == [(2, 0.09)]
