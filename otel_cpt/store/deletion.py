@@ -97,7 +97,7 @@ def delete(cursor: Cursor, settler: Settler, target: Target) -> bool:
             for start in range(0, len(units), _UNITS_AT_ONCE)
         ]
         found += [_delete_points(cursor, settler, target), len(doomed) > 0]
-        settler.update_attempts(cursor, distinct(values_of(doomed["task_hash"])), parts.SCHEMA.empty_table())
+        settler.update_attempts(cursor, doomed, parts.SCHEMA.empty_table())
         cursor.execute(_QUOTES)
     _drop_examples(cursor, doomed["trace_id"])
     return any(found)

@@ -66,20 +66,16 @@ class Settler:
         metrics, buckets = self._metrics(cursor, pa.concat_tables([points, repeated_points]))
         units = np.concatenate([units, logs, buckets])
 
-        tasks = [_NONE]
+        new_parts = pa.concat_tables([parts.SCHEMA.empty_table(), *(one.parts for one in found + metrics)])
+        changed = [new_parts.select(["task_hash", "run_id"])]
         with self.rows_of(cursor, "unit", units) as condition:
             if condition:
-                cursor.execute(f"DELETE FROM cost_lines WHERE {condition}")
-                tasks.append(
-                    values_of(fetch(cursor, f"SELECT task_hash FROM parts WHERE {condition}")["task_hash"])
-                )
-                cursor.execute(f"DELETE FROM parts WHERE {condition}")
-        new_parts = pa.concat_tables([parts.SCHEMA.empty_table(), *(one.parts for one in found + metrics)])
+                changed.append(fetch(cursor, f"SELECT task_hash, run_id FROM parts WHERE {condition}"))
+                for table in ("cost_lines", "parts"):
+                    cursor.execute(f"DELETE FROM {table} WHERE {condition}")
         for derived in found + metrics:
             self.save_lines(cursor, derived.lines, batch=self.batch)
-        self.update_attempts(
-            cursor, distinct(np.concatenate([*tasks, values_of(new_parts["task_hash"])])), new_parts
-        )
+        self.update_attempts(cursor, pa.concat_tables(changed), new_parts)
         insert(cursor, "parts", new_parts, batch=self.batch)
         self.index(cursor, units)
 
@@ -147,13 +143,35 @@ class Settler:
         )
         return [derived], distinct(bucket_units(values_of(rows["unit"]), end)[end >= since])
 
-    def update_attempts(self, cursor: Cursor, tasks: Hashes, new_parts: pa.Table) -> None:
+    def update_attempts(self, cursor: Cursor, changed: pa.Table, new_parts: pa.Table) -> None:
+        """`changed` has the `task_hash` and `run_id` of every part that is new or has been removed."""
+        tasks, by_run = distinct(values_of(changed["task_hash"])), self._in_separate_runs(cursor, changed)
+        if len(by_run):
+            own = contains(values_of(new_parts["task_hash"]), by_run)
+            with visible(cursor, changed_runs=changed.select(["run_id"])):
+                self._assemble(cursor, by_run, new_parts.filter(own), "run_id IN (FROM changed_runs)")
+            tasks, new_parts = tasks[~contains(tasks, by_run)], new_parts.filter(~own)
+        self._assemble(cursor, tasks, new_parts)
+
+    def _in_separate_runs(self, cursor: Cursor, changed: pa.Table) -> Hashes:
+        """The tasks whose other runs cannot be affected. Only a part with no run reaches across them."""
+        tasks, in_run = values_of(changed["task_hash"]), values_of(changed["run_id"].is_valid())
+        tasks = distinct(tasks[~contains(tasks, tasks[~in_run])]) if in_run.any() else _NONE
+        with self.rows_of(cursor, "task_hash", tasks) as condition:
+            if not condition:
+                return _NONE
+            loose = fetch(
+                cursor, f"SELECT task_hash FROM parts WHERE {condition} AND run_id IS NULL AND NOT works"
+            )
+        return tasks[~contains(tasks, values_of(loose["task_hash"]))]
+
+    def _assemble(self, cursor: Cursor, tasks: Hashes, new_parts: pa.Table, within: str = "true") -> None:
         members = new_parts.append_column(
             "batch", pa.repeat(pa.scalar(self.batch, pa.int32()), len(new_parts))
         )
         with self.rows_of(cursor, "task_hash", tasks) as condition:
             stored = _NONE
-            if condition:
+            if condition := condition and f"{condition} AND {within}":
                 earlier = fetch(cursor, f"FROM parts WHERE {condition}")
                 members = pa.concat_tables([members, earlier.select(members.column_names)])
                 stored = values_of(

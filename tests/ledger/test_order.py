@@ -11,6 +11,7 @@ from otel_cpt.store import Repricing, open_ledger, read_attempts, temporary_ledg
 from tests.support import chat, log, logs, metrics, point, rows, span, traces
 
 VIEWS = ("attempts", "tasks", "held_verdicts", "costs", "metered")
+RUNS = {"d": 0.5, "e": 0.9, "f": 1, "g": 1, "h": 1}
 
 
 def random_labels(rng, chance):
@@ -30,9 +31,15 @@ def random_labels(rng, chance):
     return {key: rng.choice(values) for key, values in options.items() if rng.random() < chance}
 
 
+def random_run(rng, task):
+    """Some tasks always name their run, some never, and some now and then."""
+    return {"cpt.run.id": rng.choice(["r1", "r2"]) if rng.random() < RUNS.get(task, 0) else None}
+
+
 def random_trace(rng):
     at = rng.choice([0, 0, 5, 100, 4000, 90_000]) + rng.randrange(3)
     root = {"cpt.task.id": rng.choice("abcdefgh"), "cpt.outcome": rng.choice(["pass", "fail", None])}
+    root |= random_run(rng, root["cpt.task.id"])
     spans = [span(random_labels(rng, 0.15) | root, at=at, seconds=10)]
     for _ in range(rng.randrange(9)):
         timing = {"at": at + rng.randrange(3), "seconds": rng.randrange(1, 5), "failed": rng.random() < 0.1}
@@ -59,6 +66,7 @@ def random_records(rng):
     found = [("traces", rng.choice("st"), rng.choice("uv"), one) for one in spans]
     for _ in range(20):
         at, task = rng.choice([3, 50, 4100, 8000, 95_000]), {"cpt.task.id": rng.choice("abcdefghi")}
+        task |= random_run(rng, task["cpt.task.id"])
         usage = {
             "gen_ai.request.model": "claude-sonnet-5",
             "gen_ai.usage.input_tokens": rng.randrange(1, 900),
