@@ -201,7 +201,7 @@ def sum_by(group: Array, values: Array, count: int) -> Array:
 
 def pick(values: Array, rows: Array, missing: object) -> Array:
     """`values[rows]`, with `missing` where a row is -1."""
-    picked: Array = np.append(values, np.array([missing], values.dtype))[rows]
+    picked: Array = np.append(values, np.array([missing], values.dtype)).take(rows)
     return picked
 
 

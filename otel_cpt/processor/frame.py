@@ -1,9 +1,9 @@
 """Observations as NumPy columns, one per field that the rules name."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from otel_cpt.observations import Observations
 from otel_cpt.processor.reading import Reader, Reading
 
 _COLUMNS = ("unit", "trace_high", "trace_low", "span", "parent", "start", "end", "shape")
+_BY_ROW = (*_COLUMNS, "is_span", "_reading_of", "_texts_at", "_numbers_at")
 
 
 class Frame:
@@ -29,6 +30,8 @@ class Frame:
     start: Array
     end: Array
     shape: Hashes
+    _whole: "Frame"
+    _rows: Array
 
     def __init__(self, observations: Observations, reader: Reader) -> None:
         table = observations.table
@@ -64,23 +67,25 @@ class Frame:
         self._codes = encoded.indices.to_numpy()[len(self._constants) :]
 
     def __len__(self) -> int:
-        return len(self.unit)
+        return len(self._reading_of)
 
     def take(self, rows: Array) -> Self:
-        """Some rows, with the same codes."""
-        part = copy.copy(self)
-        vars(part).pop("is_span", None)
-        for name in (*_COLUMNS, "_reading_of", "_texts_at", "_numbers_at"):
-            setattr(part, name, getattr(self, name).take(rows))
+        """Some rows, with the same codes. A column is copied when it is first read."""
+        part = object.__new__(type(self))
+        vars(part).update({name: value for name, value in vars(self).items() if name not in _BY_ROW})
+        part._whole, part._rows = self, rows
         return part
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in _BY_ROW:
+            raise AttributeError(name)
+        column: Array = vars(self).setdefault(name, getattr(self._whole, name).take(self._rows))
+        return column
 
     def each(self, fact: str | Callable[[Reading], object], dtype: DTypeLike) -> Array:
         """A fact of each row's shape."""
-        facts = [
-            getattr(reading, fact) if isinstance(fact, str) else fact(reading) for reading in self._readings
-        ]
-        spread: Array = np.array(facts, dtype)[self._reading_of]
-        return spread
+        read = attrgetter(fact) if isinstance(fact, str) else fact
+        return np.array(list(map(read, self._readings)), dtype).take(self._reading_of)
 
     def kind_is(self, *kinds: str) -> Mask:
         return self.each(lambda reading: reading.kind in kinds, bool)
@@ -102,7 +107,7 @@ class Frame:
     def text(self, name: str) -> Array:
         if name not in self._text_sources:
             return np.zeros(len(self), np.int32)
-        codes: Array = self._text_sources[name][self._reading_of]
+        codes: Array = self._text_sources[name].take(self._reading_of)
         if self._text_sources[name].min() < 0:
             rows = np.flatnonzero(codes < 0)
             codes[rows] = self._codes[self._texts_at[rows] + ~codes[rows]]
@@ -112,7 +117,7 @@ class Frame:
         """NaN where it was not sent; negative where what was sent is no usable number."""
         numbers = np.full(len(self), np.nan)
         if name in self._number_sources:
-            positions = self._number_sources[name][self._reading_of]
+            positions = self._number_sources[name].take(self._reading_of)
             rows = np.flatnonzero(positions >= 0)
             numbers[rows] = self._numbers[self._numbers_at[rows] + positions[rows]]
         return numbers

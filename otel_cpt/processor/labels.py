@@ -49,7 +49,8 @@ class Labels:
             for field in filter(
                 self._frame.has, (label_field(name, choice), RESOURCE + label_field(name, choice))
             ):
-                codes = np.where(codes != 0, codes, self._forest.inherit(self._frame.text(field)))
+                found = self._forest.inherit(self._frame.text(field))
+                codes = np.where(codes != 0, codes, found) if codes.any() else found
         return codes
 
     def attempt_keys(self, rows: Array) -> Array:

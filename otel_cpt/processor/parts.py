@@ -91,9 +91,8 @@ class Parts:
         columns["stranded"] = traced & by_verifier & ~groups.any(frame.is_span) & ~columns["nested"]
         table = pa.table(columns, schema=SCHEMA)
         # A metric that repeats known traffic is no evidence of an attempt.
-        return table.filter(
-            columns["works"] | self._any_line(~self._lines.by_agent) | ~frame.kind_is("metric")[first]
-        )
+        evident = columns["works"] | self._any_line(~self._lines.by_agent) | ~frame.kind_is("metric")[first]
+        return table if evident.all() else table.filter(evident)
 
     def _earliest(self, label: str) -> Array:
         codes, frame = self._labels[label][self._rows], self._frame

@@ -1,6 +1,7 @@
 """From counts as sent, which overlap in ways that differ by library, to five exclusive classes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,7 @@ class Usage:
     partial: Mask
     """Only one of input and output was sent."""
 
-    @property
+    @cached_property
     def known(self) -> Mask:
         """Zero in and zero out is no usage."""
         return np.asarray(self.classes.any(axis=0))
@@ -36,8 +37,10 @@ class Usage:
         return total
 
     def take(self, rows: Array) -> Self:
+        if len(rows) == len(self.partial) and (rows[1:] > rows[:-1]).all():
+            return self
         details = {name: counts[rows] for name, counts in self.details.items()}
-        return type(self)(self.classes[:, rows], details, self.partial[rows])
+        return type(self)(self.classes.take(rows, axis=1), details, self.partial[rows])
 
 
 def sent_counts(frame: Frame) -> dict[str, Array]:

@@ -18,6 +18,7 @@ class Forest:
         """Each row's parent row, or -1."""
         self.parent[children] = row_of[wanted.of]
         self._rows = np.arange(len(frame))
+        self._climbed: tuple[Mask, Array] | None = None
         root = self._climb(self.parent < 0)
         if (circling := self.parent[root] >= 0).any():
             self.parent[root[circling]] = -1
@@ -31,7 +32,7 @@ class Forest:
         if not marked.any():
             return np.full(len(marked), -1)
         reached = self._climb(marked | (self.parent < 0))
-        return np.where(marked[reached], reached, -1)
+        return np.where(marked.take(reached), reached, -1)
 
     def nearest_above(self, marked: Mask) -> Array:
         return pick(self.nearest(marked), self.parent, -1)
@@ -40,7 +41,7 @@ class Forest:
         """Each row's code, else its nearest ancestor's."""
         if not codes.any() or codes.all():
             return codes
-        inherited: Array = codes[self._climb((codes != 0) | (self.parent < 0))]
+        inherited: Array = codes.take(self._climb((codes != 0) | (self.parent < 0)))
         return inherited
 
     def count_above(self, marked: Mask) -> Array:
@@ -54,10 +55,14 @@ class Forest:
 
     def _climb(self, stop: Mask) -> Array:
         """The first row at or above each one where `stop` holds. On a cycle, some row of the cycle."""
+        # Labels mostly stand on the same spans, so the last answer often serves again.
+        if self._climbed and np.array_equal(stop, self._climbed[0]):
+            return self._climbed[1]
         link = np.where(stop, self._rows, self.parent)
         for _ in range(len(link).bit_length()):
-            further = link[link]
+            further = link.take(link)
             if np.array_equal(further, link):
                 break
             link = further
+        self._climbed = stop, link
         return link

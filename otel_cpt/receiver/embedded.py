@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt import observations as obs
-from otel_cpt.arrays import Array, Mask, bytes_of, unnest, values_of
+from otel_cpt.arrays import Array, bytes_of, values_of
 from otel_cpt.processor.reading import matches
 from otel_cpt.processor.rules import Dialect
 from otel_cpt.receiver.allowlist import AllowList, Keep
@@ -26,15 +26,16 @@ def embedded_values(
     """Each embedded key that was found: its records, their places among its values, and those values."""
     for attribute in sorted(allowed.embedded.keys() & set(entries.names)):
         holders = np.flatnonzero(entries.with_keys(attribute)[entries.of])
-        by_dialect: dict[str, _Tails] = {}
-        by_records: dict[bytes, _Tails] = {}
+        by_dialect: dict[str, Array] = {}
+        tails: dict[bytes, _Tails] = {}
         for dialect, key, keep in allowed.embedded[attribute]:
             if dialect.name not in by_dialect:
-                at = holders[_in_dialect(dialect, entries, contexts, context_of)[entries.rows[holders]]]
-                by_dialect[dialect.name] = by_records.setdefault(at.tobytes(), _Tails(entries, at))
-            for rows, values in by_dialect[dialect.name].find(
-                key.split("#")[1].split("."), keep == Keep.NUMBER
-            ):
+                by_dialect[dialect.name] = _in_dialect(dialect, entries, holders, contexts, context_of)
+            if not len(at := by_dialect[dialect.name]):
+                continue
+            if (same := at.tobytes()) not in tails:
+                tails[same] = _Tails(entries, at)
+            for rows, values in tails[same].find(key.split("#")[1], keep == Keep.NUMBER):
                 encoded = pa.array(values, pa.binary()).dictionary_encode()
                 yield key, keep, rows, values_of(encoded.indices), encoded.dictionary.to_pylist()
 
@@ -43,52 +44,50 @@ class _Tails:
     """The ends of some texts. Quotes in a JSON string are escaped, so a completion cannot imitate a name."""
 
     def __init__(self, entries: Entries, at: Array) -> None:
-        self._entries, self._at = entries, at
-        self._sections: dict[str, tuple[Array, Array, bytes]] = {}
-
-    @cached_property
-    def _by_quote(self) -> dict[str, tuple[Array, pa.Array]]:
-        """The records and the texts in JSON, and those in Python's repr."""
-        if not len(self._at):
-            return {}
-        texts = self._entries.texts(self._entries.of[self._at])
-        is_repr, rows = values_of(pc.starts_with(texts, "{'"), False), self._entries.rows[self._at]
-        if np.diff(bytes_of(texts)[0]).max() > _TAIL_BYTES:
+        self._rows, texts = entries.rows[at], entries.texts(entries.of[at])
+        is_repr = values_of(pc.starts_with(texts, "{'"), False)
+        if np.diff(bytes_of(texts)[0]).max(initial=0) > _TAIL_BYTES:
             texts = pc.binary_slice(texts, -_TAIL_BYTES)
-        styles = (('"', ~is_repr), ("'", is_repr))
-        return {
-            q: (rows[mask], texts if mask.all() else texts.filter(mask)) for q, mask in styles if mask.any()
-        }
+        self._bounds, data = bytes_of(texts)
+        self._joined = data.tobytes()
+        self._styles = [
+            (q, np.flatnonzero(mask)) for q, mask in (('"', ~is_repr), ("'", is_repr)) if mask.any()
+        ]
+        """The texts in JSON, and those in Python's repr."""
+        self._sections: dict[bytes, tuple[Array, list[int], list[int]]] = {}
 
-    def find(self, path: list[str], numeric: bool) -> Iterator[tuple[Array, list[bytes]]]:
+    def find(self, path: str, numeric: bool) -> Iterator[tuple[Array, list[bytes]]]:
         """Records, each with the first value of the path's last name after the last use of its first."""
-        for quote in self._by_quote:
-            rows, bounds, joined = self._after(quote, f"{quote}{path[0]}{quote}")
+        for quote, texts in self._styles:
+            first, last = (f"{quote}{path.split('.')[place]}{quote}".encode() for place in (0, -1))
+            if last not in self._joined:
+                continue
+            rows, starts, ends = self._after(first, texts)
             value = r"(\d{1,15})\b" if numeric else rf"{quote}([\w.\-]{{1,32}}){quote}"
-            if found := list(re.finditer(f"{quote}{re.escape(path[-1])}{quote}: ?{value}".encode(), joined)):
-                owners = np.searchsorted(bounds, list(map(re.Match.start, found)), side="right") - 1
-                first = np.flatnonzero(np.diff(owners, prepend=-1))
-                yield rows[owners[first]], [found[at][1] for at in first.tolist()]
+            search = re.compile(re.escape(last) + f": ?{value}".encode()).search
+            found = list(map(search, repeat(self._joined), starts, ends))
+            if values := [match[1] for match in found if match]:
+                yield rows[np.fromiter(found, bool, len(found))], values
 
-    def _after(self, quote: str, name: str) -> tuple[Array, Array, bytes]:
-        """Each text from its last use of the name on, end to end so that one search covers them all."""
+    def _after(self, name: bytes, texts: Array) -> tuple[Array, list[int], list[int]]:
+        """The records whose text has the name, and where it runs from the last use of it on."""
         if name not in self._sections:
-            rows, texts = self._by_quote[quote]
-            pieces, offsets = unnest(pc.split_pattern(texts, name, max_splits=1, reverse=True))
-            named = np.diff(offsets) == 2
-            sections = pc.binary_join_element_wise(name.encode(), pieces.take(offsets[1:][named] - 1), b"")
-            bounds, data = bytes_of(sections)
-            self._sections[name] = rows[named], bounds, data[: bounds[-1]].tobytes()
+            ends = self._bounds[texts + 1]
+            uses = map(self._joined.rfind, repeat(name), self._bounds[texts].tolist(), ends.tolist())
+            starts = np.fromiter(uses, np.int64, len(texts))
+            named = starts >= 0
+            self._sections[name] = self._rows[texts[named]], starts[named].tolist(), ends[named].tolist()
         return self._sections[name]
 
 
-def _in_dialect(dialect: Dialect, entries: Entries, contexts: Sequence[Context], context_of: Array) -> Mask:
+def _in_dialect(
+    dialect: Dialect, entries: Entries, holders: Array, contexts: Sequence[Context], context_of: Array
+) -> Array:
+    """Those of the entries whose records are in the dialect."""
     scopes = (dict(context.fixed).get(obs.SCOPE_NAME, "") for context in contexts)
-    fitting: Mask = np.array([not dialect.scopes or matches(name, dialect.scopes) for name in scopes])[
-        context_of
-    ]
+    fitting = np.array([not dialect.scopes or matches(name, dialect.scopes) for name in scopes])
+    found: Array = holders[fitting[context_of[entries.rows[holders]]]]
     for key, patterns in dialect.when.items():
-        if not fitting.any() or key.startswith("otel."):
-            continue
-        fitting &= entries.records_with(entries.matching(key, patterns))
-    return fitting
+        if len(found) and not key.startswith("otel."):
+            found = found[entries.records_with(entries.matching(key, patterns))[entries.rows[found]]]
+    return found

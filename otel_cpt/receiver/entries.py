@@ -30,7 +30,9 @@ class Entries:
     """Each attribute's position in `names`."""
     names: list[str]
     values: pa.StructArray
-    """Each attribute's value as bytes, a boolean, an integer, a float or an encoded list or map."""
+    """Each attribute's value as bytes, a boolean, an integer or a float. A list or a map is none of them."""
+    encoded: pa.Array | None = None
+    """Each attribute as it was sent."""
 
     @classmethod
     def parse(cls, attributes: pa.Array) -> Self:
@@ -47,6 +49,7 @@ class Entries:
             keys=keys.indices.to_numpy().astype(np.intp),
             names=[name.decode(errors="replace") for name in keys.dictionary.to_pylist()],
             values=values,
+            encoded=distinct.dictionary,
         )
 
     def with_keys(self, *names: str) -> Mask:
@@ -101,17 +104,8 @@ class Entries:
         used = np.zeros(len(self.keys), bool)
         used[self.of[wanted]] = True
         at, hashes = np.flatnonzero(used), np.zeros(len(self.keys), np.uint64)
-        nested = (self.values.field(index) for index in (4, 5))
-        hashes[at] = mix(
-            hash_texts(pa.array(self.names, pa.string()))[self.keys[at]],
-            hash_texts(self.texts(at)),
-            sum(
-                (
-                    hash_texts(one.take(at)) * values_of(one.is_valid())[at]
-                    for one in nested
-                    if one.null_count < len(one)
-                ),
-                hashes[at],
-            ),
-        )
+        texts = self.texts(at)
+        if texts.null_count and self.encoded is not None:
+            texts = pc.coalesce(texts, self.encoded.take(at))
+        hashes[at] = mix(hash_texts(pa.array(self.names, pa.string()))[self.keys[at]], hash_texts(texts))
         return sum_by(self.rows[wanted], hashes[self.of[wanted]], self.count)

@@ -79,11 +79,11 @@ class Pivot:
 
     def _kept(self, attributes: Array, values: pa.Array | Array | list[bytes], names: list[str]) -> Kept:
         entries = self._entries
-        place = np.full(len(entries.keys), -1)
+        place = np.full(len(entries.keys), -1, np.int32)
         place[attributes] = np.arange(len(attributes))
-        of = place[entries.of]
+        of = place.take(entries.of)
         at = np.flatnonzero(of >= 0)
-        return Kept(entries.rows[at], of[at], entries.keys[attributes], names, values)
+        return Kept(entries.rows.take(at), of.take(at), entries.keys[attributes], names, values)
 
     def _records_with(self, attributes: Array) -> Mask:
         return self._entries.records_with(np.bincount(attributes, minlength=len(self._entries.keys)) > 0)
@@ -134,7 +134,7 @@ class Pivot:
 
     def _unkept_keys(self) -> Counter[str]:
         entries, counts = self._entries, Counter[str]()
-        seen = np.bincount(entries.keys[entries.of], minlength=len(entries.names)).tolist()
+        seen = np.bincount(entries.keys.take(entries.of), minlength=len(entries.names)).tolist()
         for key, keep, times in zip(entries.names, self._keeps, seen, strict=True):
             if not keep and (name := countable_name(key)):
                 counts[name] = counts.get(name, 0) + times

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from otel_cpt.arrays import Array, Hashes, Mask, bytes_of, offsets_of, sum_runs
+from otel_cpt.arrays import Array, Groups, Hashes, Mask, bytes_of, offsets_of, sum_runs
 from otel_cpt.attributes import DIM_PREFIX
 from otel_cpt.observations import Kind, Shape
 from otel_cpt.receiver import limits
@@ -38,7 +38,7 @@ class Kept:
             return _hashes(
                 list(zip(map(self.names.__getitem__, self.keys.tolist()), self.values, strict=True))
             )[self.of]
-        return _hashes([(storage, name) for name in self.names])[self.keys][self.of]
+        return _hashes([(storage, name) for name in self.names]).take(self.keys).take(self.of)
 
     def joined(self, *others: "Kept") -> "Kept":
         """With the others' entries, ordered by record."""
@@ -97,16 +97,16 @@ class Shaping:
             places = (np.arange(len(kept.rows)) - offsets[kept.rows]).view(np.uint64)
             keys += sum_runs(kept.hashes(storage) * (2 * places + 1), offsets)
         rows = np.flatnonzero(wanted)
-        distinct, first, group = np.unique(keys[rows], return_index=True, return_inverse=True)
-        limits.SHAPES.check(len(distinct))
+        alike = Groups(keys[rows])
+        limits.SHAPES.check(alike.count)
         if len(_shapes) > _MAX_REMEMBERED_SHAPES:
             _shapes.clear()
         shapes = [
             _shapes.get(key)
             or _shapes.setdefault(key, self._shape(kind, contexts[context_of[row]], row).describe())
-            for key, row in zip(distinct.tolist(), rows[first].tolist(), strict=True)
+            for key, row in zip(alike.keys.tolist(), rows[alike.first].tolist(), strict=True)
         ]
-        keys[rows] = np.array([shape for shape, _ in shapes], np.uint64)[group]
+        keys[rows] = np.array([shape for shape, _ in shapes], np.uint64)[alike.of]
         return keys, dict(shapes)
 
     def _shape(self, kind: Kind, context: Context, row: int) -> Shape:

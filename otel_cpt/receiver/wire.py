@@ -22,11 +22,13 @@ Signal = Literal["traces", "metrics", "logs"]
 
 # name=number:type, where `*` is repeated and `?` keeps absent apart from zero.
 _POINT = "startTimeUnixNano=2:fixed64 timeUnixNano=3:fixed64"
+_SCALARS = "stringValue=1:?bytes boolValue=2:?bool intValue=3:?int64 doubleValue=4:?double"
 _MESSAGES = {
     # Arrays and maps stay encoded: they only tell one record from another.
-    "Value": "stringValue=1:?bytes boolValue=2:?bool intValue=3:?int64 doubleValue=4:?double "
-    "arrayValue=5:?bytes kvlistValue=6:?bytes",
+    "Value": f"{_SCALARS} arrayValue=5:?bytes kvlistValue=6:?bytes",
     "Attribute": "key=1:bytes value=2:Value",
+    "Scalar": _SCALARS,
+    "ScalarAttribute": "key=1:bytes value=2:Scalar",
     "Resource": "attributes=1:*bytes",
     "Status": "code=3:int32",
     "Event": "timeUnixNano=1:fixed64 name=2:bytes attributes=3:*bytes",
@@ -68,9 +70,9 @@ def parse_protobuf(signal: Signal, bodies: Sequence[bytes]) -> pa.Array:
 
 
 def parse_attributes(encoded: pa.Array) -> list[pa.Array]:
-    """The keys and the values of KeyValue messages."""
+    """The keys and the scalar values of KeyValue messages."""
     try:
-        columns: list[pa.Array] = _handler("Attribute").array_to_record_batch(encoded).columns
+        columns: list[pa.Array] = _handler("ScalarAttribute").array_to_record_batch(encoded).columns
     except ValueError as error:
         raise InputError(f"an attribute is damaged: {error}") from error
     return columns

@@ -28,7 +28,7 @@ from otel_cpt.server.screening import Screen, without
 
 RETRY_AFTER_S = 1
 _GROUP_BYTES = 4 * 2**20
-_GATHER_S = 0.004
+_GATHER_S = 0.012
 _MOST_GATHERED = 16
 
 log = logging.getLogger(__name__)

@@ -12,6 +12,7 @@ from otel_cpt.errors import StoreError
 from otel_cpt.store import database
 from otel_cpt.store.database import Cursor
 from otel_cpt.store.privacy import make_private
+from otel_cpt.store.tuning import Tuning
 
 _PATIENCE_S = 120
 
@@ -23,7 +24,8 @@ class Connection:
         self._open: Cursor | None = None
         self._cursors: dict[Cursor, int] = {}
         """Those in use, with their threads."""
-        self._held = self._broken = self._closed = self._single = False
+        self._held = self._broken = self._closed = False
+        self._tuning = Tuning(memory_mb)
 
     @contextmanager
     def transaction(self, *, writing: bool, appending: bool = False) -> Iterator[Cursor]:
@@ -32,8 +34,8 @@ class Connection:
                 if writing and self._file:
                     # DuckDB removes its log at each checkpoint, and would make the next one readable to all.
                     make_private(Path(f"{self._file}.wal"))
-                if self._file and (appending or not writing):
-                    self._use_threads(cursor, single=appending)
+                if self._file:
+                    self._tune(cursor, appending=appending)
                 with database.transaction(cursor, "" if writing else "READ ONLY"):
                     yield cursor
         except duckdb.Error as error:
@@ -67,13 +69,13 @@ class Connection:
                 self._changed.wait(0.05)
             self._disconnect()
 
-    def _use_threads(self, cursor: Cursor, *, single: bool) -> None:
-        """Appending gains nothing from more threads, and the caller would spin while it waits for them."""
+    def _tune(self, cursor: Cursor, *, appending: bool) -> None:
         with self._changed:
-            # A change would wait for the queries under way.
-            if single != self._single and len(self._cursors) == 1:
-                cursor.execute("SET threads = 1" if single else "RESET threads")
-                self._single = single
+            alone = len(self._cursors) == 1
+            if not appending:
+                self._tuning.for_other_work(cursor, alone=alone)
+            elif alone:
+                self._tuning.for_appending(cursor)
 
     def _used_by_others(self) -> bool:
         return any(thread != threading.get_ident() for thread in self._cursors.values())
@@ -117,6 +119,6 @@ class Connection:
 
     def _disconnect(self) -> None:
         connection, self._open = self._open, None
-        self._broken = self._single = False
+        self._broken, self._tuning = False, Tuning(self._memory_mb)
         if connection:
             connection.close()

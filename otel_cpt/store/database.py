@@ -51,7 +51,7 @@ def connect(file: Path | None, scratch: Path, memory_mb: int | None) -> Cursor:
             raise
     connection.execute(
         "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;"
-        "SET allowed_configs = ['threads'];"
+        "SET allowed_configs = ['threads', 'memory_limit'];"
         "SET enable_external_access = false; SET lock_configuration = true"
     )
     return connection

@@ -1,5 +1,6 @@
 import itertools
 import re
+from contextlib import closing
 
 import duckdb
 import pyarrow as pa
@@ -196,3 +197,14 @@ def test_the_views_name_each_detail(tmp_path):
         send(ledger, traces=traces([chat(attributes=sent), chat(at=5)]))
         found = rows(ledger, f"SELECT {', '.join(DETAILS)} FROM calls ORDER BY started_at")
     assert found == [tuple(sent.values()), (None,) * len(DETAILS)]
+
+
+def test_a_query_has_its_memory_limit_and_threads_after_a_large_batch(tmp_path):
+    settings = "SELECT current_setting('memory_limit'), current_setting('threads')"
+    with closing(Store(tmp_path, memory_mb=200)) as store:
+        before = rows(store, settings)
+        for _ in range(2):
+            with store.deriving(appending=True) as (cursor, _):
+                assert cursor.execute(settings).fetchall() != before
+                assert rows(store, settings)[0][0] == before[0][0]
+            assert rows(store, settings) == before
