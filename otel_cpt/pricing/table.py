@@ -62,6 +62,15 @@ class PriceTable:
             billing.price(calls.slice(start, _ROWS_AT_ONCE), self.tariff, time) for start in starts
         )
 
+    def charges_as(self, other: "PriceTable", kinds: pa.Table) -> bool:
+        """Whether the two price alike all calls of these kinds, given by their `billing.NAMES`."""
+        names = zip(*kinds.select(billing.NAMES).to_pydict().values(), strict=True)
+        pairs = ((self.tariff(*kind), other.tariff(*kind)) for kind in names)
+        return self.sha256 == other.sha256 or all(
+            (one and (one.match, one.definition)) == (two and (two.match, two.definition))
+            for one, two in pairs
+        )
+
     def rates(
         self,
         provider: str | None,

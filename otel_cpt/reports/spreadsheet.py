@@ -23,7 +23,10 @@ def unguarded(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 def write_csv(table: pa.Table, sink: BinaryIO, *, header: bool = True) -> None:
     """Write UTF-8. To stream batches, pass `header=False` after the first."""
-    pyarrow.csv.write_csv(guarded(table), sink, pyarrow.csv.WriteOptions(include_header=header))
+    safe = guarded(table)
+    # Given an empty chunk first and no header, Arrow writes out its uninitialised buffer.
+    safe = pa.Table.from_batches(filter(len, safe.to_batches()), safe.schema)
+    pyarrow.csv.write_csv(safe, sink, pyarrow.csv.WriteOptions(include_header=header))
 
 
 def csv_text(table: pa.Table) -> str:

@@ -10,15 +10,13 @@ from typing import IO
 import duckdb
 import pyarrow as pa
 
-from otel_cpt.errors import Error, StoreError, TooLargeError, UsageError
+from otel_cpt.errors import Error, TooLargeError
 from otel_cpt.server.settings import ServerSettings
 from otel_cpt.store import Store, untrusted
 from otel_cpt.store.database import Cursor
 from otel_cpt.store.ledger import Statement
 from otel_cpt.store.packing import pack_table
 from otel_cpt.store.protocol import framed, unframed
-
-_ROWS_A_FRAME = 65_536
 
 
 class BoundedQueries:
@@ -33,8 +31,7 @@ class BoundedQueries:
             for sql, params in statements:
                 self._running = cursor, time.monotonic() + self._settings.query_timeout_s
                 try:
-                    with untrusted.selecting(cursor, sql, params, shared=True) as rows:
-                        self._save(rows.to_arrow_reader(_ROWS_A_FRAME))
+                    self._save(untrusted.pieces(cursor, sql, params, shared=True))
                 except (duckdb.Error, Error) as error:
                     raise self._stopped or error from None
                 finally:
@@ -54,26 +51,16 @@ class BoundedQueries:
             except duckdb.ConnectionException:  # It has just ended.
                 return
 
-    def _save(self, reader: pa.RecordBatchReader) -> None:
-        self._write(pack_table(reader.schema.empty_table()))
-        while (batch := _next_batch(reader)) is not None:
-            if self._spool.tell() + batch.nbytes > self._settings.query_result_mb << 20:
+    def _save(self, pieces: Iterator[pa.Table]) -> None:
+        for piece in pieces:
+            if self._spool.tell() + piece.nbytes > self._settings.query_result_mb << 20:
                 raise TooLargeError(
                     f"the result is over {self._settings.query_result_mb} MiB; narrow the query, "
                     "use `otel-cpt export`, or raise server.query_result_mb"
                 )
-            self._write(pack_table(pa.table(batch)))
+            self._write(pack_table(piece))
         self._write(b"")
 
     def _write(self, frame: bytes | pa.Buffer) -> None:
         for piece in framed([frame]):
             self._spool.write(piece)
-
-
-def _next_batch(reader: pa.RecordBatchReader) -> pa.RecordBatch | None:
-    try:
-        return next(reader, None)
-    except (OSError, pa.ArrowException) as error:
-        # Once rows flow, DuckDB's errors come through Arrow as mere text.
-        ours = str(error).startswith(("IO", "Out of Memory", "FATAL", "INTERRUPT"))
-        raise (StoreError if ours else UsageError)(str(error)) from error

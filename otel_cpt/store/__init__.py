@@ -3,7 +3,8 @@
 from otel_cpt.store.ledger import Ledger, Selection
 from otel_cpt.store.local import Store
 from otel_cpt.store.opening import open_ledger, temporary_ledger
-from otel_cpt.store.reading import Repricing, read_attempts, read_costs
+from otel_cpt.store.reading import read_attempts
+from otel_cpt.store.repricing import Repricing, repriced_lines
 
 __all__ = [
     "Ledger",
@@ -12,6 +13,6 @@ __all__ = [
     "Store",
     "open_ledger",
     "read_attempts",
-    "read_costs",
+    "repriced_lines",
     "temporary_ledger",
 ]

@@ -1,7 +1,8 @@
 """What every command may ask of a store, whether it holds the files itself or `serve` does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -13,6 +14,7 @@ from otel_cpt.processor.rules import Rules
 
 Params = Sequence[object] | Mapping[str, object] | None
 Statement = tuple[str, Params]
+Results = Iterator[Iterator[pa.Table]]
 
 
 class Ledger(ABC):
@@ -22,9 +24,14 @@ class Ledger(ABC):
         """One read-only statement, with no access to files."""
         return self.queries([(sql, params)])[0]
 
-    @abstractmethod
     def queries(self, statements: Sequence[Statement]) -> list[pa.Table]:
         """Several read-only statements that all see one state of the ledger."""
+        with self.streams(statements) as results:
+            return [pa.concat_tables(pieces) for pieces in results]
+
+    @abstractmethod
+    def streams(self, statements: Sequence[Statement]) -> AbstractContextManager[Results]:
+        """The same, with each result in pieces. Read one to its end before the next."""
 
     @abstractmethod
     def write(self, statements: Sequence[Statement], tables: Mapping[str, pa.Table] | None = None) -> None:

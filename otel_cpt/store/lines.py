@@ -30,7 +30,7 @@ def split(lines: pa.Table, numbering: Numbering) -> tuple[pa.Table, pa.Table]:
 def join(narrow: pa.Table, profiles: pa.Table) -> pa.Table:
     """The reverse, with text as dictionaries. `profiles` may have only some columns."""
     at = pa.array(positions(values_of(narrow["profile"]), values_of(profiles["profile"])))
-    lines = unpack_details(narrow.drop_columns("profile"))
+    lines = unpack_details(narrow)
     for name in (name for name in PROFILE_COLUMNS if name in profiles.column_names):
         column = flat(profiles[name])
         encoded = pc.dictionary_encode(column) if pa.types.is_string(column.type) else column

@@ -32,7 +32,7 @@ from otel_cpt.store.backup import INBOX_FILE, LEDGER_FILE
 from otel_cpt.store.connection import Connection
 from otel_cpt.store.database import Cursor
 from otel_cpt.store.inbox import Inbox
-from otel_cpt.store.ledger import Ledger, Statement
+from otel_cpt.store.ledger import Ledger, Results, Statement
 from otel_cpt.store.packing import pack
 from otel_cpt.store.privacy import make_private
 from otel_cpt.store.settling import Settler
@@ -91,13 +91,10 @@ class Store(Ledger):
             self._connection.close()
             self.inbox.close()
 
-    def queries(self, statements: Sequence[Statement]) -> list[pa.Table]:
+    @contextmanager
+    def streams(self, statements: Sequence[Statement]) -> Iterator[Results]:
         with self.reading() as cursor:
-            results = []
-            for sql, params in statements:
-                with untrusted.selecting(cursor, sql, params) as rows:
-                    results.append(rows.to_arrow_table())
-            return results
+            yield (untrusted.pieces(cursor, *statement) for statement in statements)
 
     @contextmanager
     def reading(self) -> Iterator[Cursor]:
@@ -139,7 +136,7 @@ class Store(Ledger):
             with self.deriving() as (cursor, settler):
                 cursor.execute(*pinning(table))
                 settler.prices = table
-                reworking.reprice(cursor, settler)
+                reworking.reprice(cursor, settler, self._prices)
             self._prices = table
 
     def rebuild(self, rules: Rules) -> None:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-import pyarrow.compute as pc
-
 from otel_cpt.errors import UsageError
 from otel_cpt.pricing import PriceTable, builtin_table, sources
-from otel_cpt.store import Ledger, Repricing, read_costs
+from otel_cpt.store import Ledger, Repricing
+from otel_cpt.store.views import Views
 
 _SHORTEST_HASH = 6
 
@@ -66,7 +65,9 @@ def models_in_use(ledger: Ledger) -> list[tuple[str | None, str | None]]:
 
 def spend_under(ledger: Ledger, table: PriceTable) -> Spend:
     """What all that is stored comes to at these prices."""
-    repricing = None if table.sha256 == ledger.prices().sha256 else Repricing(table)
-    costs = read_costs(ledger, ["cost_usd", "has_usage"], repricing=repricing)
-    unpriced = costs.filter(costs["has_usage"])["cost_usd"].null_count
-    return Spend(pc.sum(costs["cost_usd"]).as_py() or 0.0, unpriced)
+    (row,) = Views(ledger, Repricing(table)).rows(
+        """SELECT coalesce(sum(cost_usd), 0)::DOUBLE AS spend,
+                  count(*) FILTER (has_usage AND cost_usd IS NULL) AS unpriced_calls
+           FROM lines WHERE counted"""
+    )
+    return Spend(**row)

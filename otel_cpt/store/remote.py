@@ -3,8 +3,8 @@
 import http.client
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from otel_cpt.errors import StoreError
 from otel_cpt.observations import Observations
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor.rules import Rules
-from otel_cpt.store.ledger import Ledger, Statement
+from otel_cpt.store.ledger import Ledger, Results, Statement
 from otel_cpt.store.packing import pack, pack_table, unpack_table
 from otel_cpt.store.protocol import CONTROL_FILE, ERRORS, dump, framed, load, unframed
 
@@ -39,9 +39,10 @@ class RemoteLedger(Ledger):
             return None
         return ledger
 
-    def queries(self, statements: Sequence[Statement]) -> list[pa.Table]:
-        results = itertools.groupby(self._stream("queries", [dump(statements)]), bool)
-        return [pa.concat_tables(map(unpack_table, frames)) for has_rows, frames in results if has_rows]
+    @contextmanager
+    def streams(self, statements: Sequence[Statement]) -> Iterator[Results]:
+        with closing(self._stream("queries", [dump(statements)])) as frames:
+            yield (map(unpack_table, some) for has_rows, some in itertools.groupby(frames, bool) if has_rows)
 
     def write(self, statements: Sequence[Statement], tables: Mapping[str, pa.Table] | None = None) -> None:
         tables, self._rules, self._prices = tables or {}, None, None  # `settle` pins them by writing.
@@ -79,7 +80,7 @@ class RemoteLedger(Ledger):
     def call(self, operation: str, frames: Iterable[bytes | pa.Buffer] = ()) -> list[bytes]:
         return list(self._stream(operation, frames))
 
-    def _stream(self, operation: str, frames: Iterable[bytes | pa.Buffer] = ()) -> Iterator[bytes]:
+    def _stream(self, operation: str, frames: Iterable[bytes | pa.Buffer] = ()) -> Generator[bytes]:
         try:
             with closing(http.client.HTTPConnection("127.0.0.1", self._port, self._timeout_s)) as connection:
                 connection.request(

@@ -10,6 +10,7 @@ from otel_cpt.processor.attempts import assemble
 from otel_cpt.processor.coverage import HOUR_NS, Coverage
 from otel_cpt.store import lines
 from otel_cpt.store.database import Cursor, fetch, insert
+from otel_cpt.store.repricing import KINDS_OF_CALL
 from otel_cpt.store.settling import Settler
 
 ROWS_AT_ONCE = 250_000
@@ -33,14 +34,18 @@ def rebuild(cursor: Cursor, settler: Settler) -> None:
         settler.derive(cursor, values_of(points["unit"])[:0], points.filter(shares == share))
 
 
-def reprice(cursor: Cursor, settler: Settler) -> None:
+def reprice(cursor: Cursor, settler: Settler, before: PriceTable) -> None:
     """From the cost lines alone, so that it needs no observations."""
     settler.begin_batch(cursor)
+    # Most updates touch no model that is in use.
+    if settler.prices.charges_as(before, fetch(cursor, KINDS_OF_CALL)):
+        cursor.execute("UPDATE windows SET price_version = ?", [settler.prices.version])
+        return
     profiles = fetch(cursor, "FROM profiles")
     for condition in progress.through("Repricing calls", _batch_ranges(cursor, "cost_lines")):
         stored = lines.join(fetch(cursor, f"FROM cost_lines WHERE {condition}"), profiles)
         parts = fetch(cursor, f"SELECT * EXCLUDE ({', '.join(spend.SUMS)}) FROM parts WHERE {condition}")
-        priced, parts = repriced(stored.drop_columns(list(spend.PRICED)), parts, settler.prices)
+        priced, parts = repriced(stored.drop_columns(["profile", *spend.PRICED]), parts, settler.prices)
         cursor.execute(f"DELETE FROM cost_lines WHERE {condition}; DELETE FROM parts WHERE {condition}")
         settler.save_lines(cursor, priced)
         insert(cursor, "parts", parts)

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from otel_cpt.errors import StoreError
 from otel_cpt.pricing import PriceTable
-from otel_cpt.store import Ledger, Store
+from otel_cpt.store import Ledger, Selection, Store
 from otel_cpt.store.ledger import in_utc
+from otel_cpt.store.spend import counted_lines
 from otel_cpt.store.views import TOKEN_CLASSES, money_of, sums
 
 _SETTINGS = {
@@ -23,20 +24,17 @@ _SETTINGS = {
 }
 _BATCH_ROWS = 32_768
 _RATES = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
-_AMOUNTS = sums([*TOKEN_CLASSES, "cost_usd", *money_of(TOKEN_CLASSES)])
+_AMOUNTS = [*TOKEN_CLASSES, "cost_usd", *money_of(TOKEN_CLASSES)]
+_LINES, _ = counted_lines(Selection(), _AMOUNTS, "date_trunc('hour', started_at) AS hour")
 
-# Lines are summed before they meet their profiles, so that no text is touched once per line.
 _SPEND = f"""
 SELECT hour AS window_start, environment, service, role, attributed, kind, stage, billing,
        coalesce(priced_provider, provider) AS provider, coalesce(priced_model, model) AS model,
        coalesce(sum(requests) FILTER (kind = 'model'), 0)::BIGINT AS model_calls,
        coalesce(sum(requests) FILTER (kind = 'model' AND unknown AND has_usage), 0)::BIGINT AS unpriced_calls,
        coalesce(sum(requests) FILTER (kind = 'model' AND NOT has_usage), 0)::BIGINT AS calls_without_usage,
-       {_AMOUNTS}
-FROM (SELECT date_trunc('hour', started_at) AS hour, profile, part IS NOT NULL AS attributed,
-             cost_usd IS NULL AS unknown, sum(coalesce(requests, 1)) AS requests, {_AMOUNTS}
-      FROM cost_lines WHERE counted GROUP BY ALL)
-JOIN profiles USING (profile) GROUP BY ALL ORDER BY window_start"""
+       {sums(_AMOUNTS)}
+FROM ({_LINES}) GROUP BY ALL ORDER BY window_start"""
 
 _COPIED = {
     "attempts": "FROM attempts",

@@ -6,8 +6,9 @@ from decimal import Decimal
 import pyarrow as pa
 
 from otel_cpt.store import Ledger, Selection
+from otel_cpt.store.repricing import repriced_sums
 from otel_cpt.store.samples import label_of
-from otel_cpt.store.views import TOKEN_CLASSES, TOKENS, Row, Views, sums
+from otel_cpt.store.views import TOKEN_CLASSES, TOKENS, Row, Views, scratch_database, sums
 
 PARTS = {
     "agent": "role = 'agent' AND attributed",
@@ -16,38 +17,41 @@ PARTS = {
     "unattributed": "role = 'agent' AND NOT attributed",
 }
 
-_KINDS = "kind, role, source, model, has_usage, failed, billing, cost_source, assumptions"
+_KINDS = ("kind", "role", "source", "model", "has_usage", "failed", "billing", "cost_source", "assumptions")
 
 
 def needs_attempts(selection: Selection) -> bool:
     return selection != Selection(since=selection.since, until=selection.until)
 
 
-def counted_lines(views: Views, selection: Selection, amounts: Sequence[str]) -> tuple[str, list[object]]:
-    """A subquery of the counted lines, to be summed, with `attributed` and `unknown` (no cost)."""
+def counted_lines(selection: Selection, amounts: Sequence[str], *keys: str) -> tuple[str, list[object]]:
+    """A subquery of the counted lines, to be summed, with `attributed`, `unknown` (no cost) and `keys`."""
     where, params = selection.where()
+    marks = ", ".join(["cost_usd IS NULL AS unknown", *keys])
     if needs_attempts(selection):
-        return f"SELECT *, cost_usd IS NULL AS unknown FROM costs WHERE {where}", params
-    marks = "part IS NOT NULL AS attributed, cost_usd IS NULL AS unknown"
-    if views.reprices:
-        return f"SELECT *, {marks} FROM lines WHERE counted AND {where}", params
+        return f"SELECT *, {marks} FROM costs WHERE {where}", params
     # Lines are summed before they meet their profiles, so that no text is touched once per line.
-    summed = f"""SELECT profile, {marks}, sum(coalesce(requests, 1)) AS requests, {sums(amounts)}
+    summed = f"""SELECT profile, part IS NOT NULL AS attributed, {marks},
+                        sum(coalesce(requests, 1)) AS requests, {sums(amounts)}
                  FROM cost_lines WHERE counted AND {where} GROUP BY ALL"""
     return f"SELECT * FROM ({summed}) JOIN profiles USING (profile)", params
 
 
 def spend_by_kind(views: Views, selection: Selection) -> list[Row]:
     """Calls, tokens and money for each kind of line. `unknown` is true where there is no cost."""
-    lines, params = counted_lines(views, selection, [*TOKEN_CLASSES, "cost_usd"])
+    amounts = [*TOKEN_CLASSES, "cost_usd"]
     part = " ".join(f"WHEN {condition} THEN '{name}'" for name, condition in PARTS.items())
-    rows: list[Row] = views.query(
-        f"""SELECT {_KINDS}, unknown, CASE {part} END AS spend_part,
-                   sum(coalesce(requests, 1))::BIGINT AS calls, {sums([*TOKEN_CLASSES, "cost_usd"])}
-            FROM ({lines}) GROUP BY ALL ORDER BY ALL""",
-        params,
-        selection,
-    ).to_pylist()
+    query = f"""SELECT {", ".join(_KINDS)}, unknown, CASE {part} END AS spend_part,
+                       sum(coalesce(requests, 1))::BIGINT AS calls, {sums(amounts)}
+                FROM ({{}}) GROUP BY ALL ORDER BY ALL"""
+    if views.repricing and views.reprices and not needs_attempts(selection):
+        with scratch_database() as scratch:
+            scratch.register("alike", repriced_sums(views.ledger, _KINDS, selection, views.repricing))
+            found = scratch.sql(query.format("FROM alike")).to_arrow_table()
+    else:
+        lines, params = counted_lines(selection, amounts)
+        found = views.query(query.format(lines), params, selection)
+    rows: list[Row] = found.to_pylist()
     return rows
 
 

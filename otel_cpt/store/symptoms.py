@@ -2,7 +2,7 @@
 
 from otel_cpt.store import Ledger, Selection
 from otel_cpt.store.spend import counted_lines
-from otel_cpt.store.views import TOKEN_CLASSES, Row, Views
+from otel_cpt.store.views import TOKEN_CLASSES, Row
 
 _KINDS = """kind, role, source, service, scope, provider, model, has_usage, failed, attributed, unknown,
     coalesce(string_split(flags, ','), []) AS flags,
@@ -12,7 +12,7 @@ _AMOUNTS = [*TOKEN_CLASSES, "cost_usd", "fresh_input_usd", "cache_write_usd"]
 
 def line_kinds(ledger: Ledger, selection: Selection) -> list[Row]:
     """Calls, tokens and money for each kind of counted line. `unknown` is true where there is no cost."""
-    lines, params = counted_lines(Views(ledger), selection, _AMOUNTS)
+    lines, params = counted_lines(selection, _AMOUNTS)
     amounts = ", ".join(f"coalesce(sum({name}), 0)::DOUBLE AS {name}" for name in _AMOUNTS)
     query = f"""SELECT {_KINDS}, sum(coalesce(requests, 1))::BIGINT AS calls, {amounts}
                 FROM ({lines}) GROUP BY ALL ORDER BY ALL"""

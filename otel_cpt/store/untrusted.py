@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from otel_cpt.errors import StoreError, UsageError
 from otel_cpt.store.database import Cursor, bound, is_storage_error
@@ -24,15 +24,13 @@ _SIZED = dict.fromkeys(("range", "generate_series"), slice(2)) | dict.fromkeys(
     ("repeat", "lpad", "rpad", "list_resize", "array_resize", "bitstring"), slice(1, 2)
 )
 _MAX_SIZE = 1000
+_ROWS = 65_536
 
 Node = dict[str, Any]
 
 
-@contextmanager
-def selecting(
-    cursor: Cursor, sql: str, params: Params, *, shared: bool = False
-) -> Iterator[duckdb.DuckDBPyRelation]:
-    """Fetch the rows inside the block, where a fault of the query becomes a UsageError.
+def pieces(cursor: Cursor, sql: str, params: Params, *, shared: bool = False) -> Iterator[pa.Table]:
+    """The result, in at least one piece. A fault of the query becomes a UsageError.
 
     `shared` is for a process that has other work to keep alive.
     """
@@ -41,13 +39,20 @@ def selecting(
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
             raise UsageError(_ONLY_QUERIES)
         _check_functions(cursor, sql, shared=shared)
-        yield cursor.sql(sql, params=bound(params) or None)
+        reader = cursor.sql(sql, params=bound(params) or None).to_arrow_reader(_ROWS)
+        first = next(reader, None)
+        yield reader.schema.empty_table() if first is None else pa.table(first)
+        yield from map(pa.table, reader)
     except (duckdb.OutOfMemoryException, duckdb.TransactionException) as error:
         raise StoreError(f"the query could not run: {error}") from error
     except duckdb.Error as error:
         if is_storage_error(error) or isinstance(error, duckdb.InterruptException):
             raise
         raise UsageError(str(error)) from error
+    except (OSError, pa.ArrowException) as error:
+        # Once rows flow, DuckDB's errors come through Arrow as mere text.
+        ours = str(error).startswith(("IO", "Out of Memory", "FATAL", "INTERRUPT"))
+        raise (StoreError if ours else UsageError)(str(error)) from error
 
 
 def _check_functions(cursor: Cursor, sql: str, *, shared: bool) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor.tokens import CLASSES
-from otel_cpt.store import Ledger, Repricing, Selection, read_attempts, read_costs
+from otel_cpt.store import Ledger, Repricing, Selection, read_attempts, repriced_lines
 
 Row = dict[str, Any]
 
@@ -46,13 +46,15 @@ class Views:
 
     def query(self, sql: str, params: Sequence[object] = (), within: Selection | None = None) -> pa.Table:
         """`within` promises that the query reads no other rows, which spares repricing them."""
-        if not self.reprices:
+        if not (self.repricing and self.reprices):
             return self.ledger.query(sql, params)
         words = set(re.findall(r"\w+", sql))
         with scratch_database() as scratch:
             for view in set(re.findall(r"(?:FROM|JOIN) (\w+)", sql)).intersection(_REPRICED):
                 columns = [name for name in self.columns(view) if name in words]
-                scratch.register(f"repriced_{view}", self._read(view, columns, within or Selection()))
+                scratch.register(
+                    f"repriced_{view}", self._read(view, columns, within or Selection(), self.repricing)
+                )
                 exact = [
                     f'"{c}"::DECIMAL(18, 12) AS {c}' if c.endswith("_usd") else f'"{c}"' for c in columns
                 ]
@@ -63,10 +65,10 @@ class Views:
         names: list[str] = self.ledger.query(f"FROM {view} LIMIT 0").column_names
         return names
 
-    def _read(self, view: str, columns: list[str], within: Selection) -> pa.Table:
+    def _read(self, view: str, columns: list[str], within: Selection, repricing: Repricing) -> pa.Table:
         if view == "attempts":
-            return read_attempts(self.ledger, columns, within, self.repricing)
-        return read_costs(self.ledger, columns, within, self.repricing, view=view)
+            return read_attempts(self.ledger, columns, within, repricing)
+        return repriced_lines(self.ledger, view, columns, within, repricing)
 
 
 def scratch_database() -> duckdb.DuckDBPyConnection:

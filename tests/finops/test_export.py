@@ -7,7 +7,8 @@ import pyarrow.parquet
 import pytest
 from pytest import approx
 
-from otel_cpt.finops import export
+from otel_cpt.finops import export, files
+from otel_cpt.server import running
 from tests.finops.builders import CACHE_READ, DAY, agent, store, task, token_metrics, tool
 from tests.support import attempt, chat, cli, span
 
@@ -72,6 +73,14 @@ def test_slices_lose_and_repeat_nothing(ledger, monkeypatch):
     whole = [exported(*ledger, "--table", table) for table in tables]
     monkeypatch.setattr(export, "ROWS_AT_ONCE", 2)
     assert [exported(*ledger, "--table", table) for table in tables] == whole
+    with running(ledger[1], jobs=False):
+        assert [exported(*ledger, "--table", table) for table in tables] == whole
+
+
+def test_an_empty_chunk_adds_nothing_to_a_file():
+    rows = pyarrow.table({"a": [1]})
+    batches = [rows, pyarrow.concat_tables([rows[:0], rows])]
+    assert b"".join(files.csv_chunks(batches)) == b'"a"\n1\n1\n'
 
 
 def test_other_prices(ledger):

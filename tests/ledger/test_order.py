@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from otel_cpt.pricing import builtin_table
+from otel_cpt.pricing import builtin_table, sources
 from otel_cpt.receiver.decode import decode
 from otel_cpt.store import Repricing, open_ledger, read_attempts, temporary_ledger
 from tests.support import chat, log, logs, metrics, point, rows, span, traces
@@ -126,7 +126,9 @@ def test_the_ledger_never_depends_on_arrival(seed, tmp_path):
         if seed % 2:
             ledger.rebuild(ledger.rules())
         else:
-            ledger.pin(ledger.prices())
+            (deal := tmp_path / "deal.toml").write_text("[[discount]]\npercent = 10")
+            for table in (sources.read(deal, ledger.prices()), builtin_table()):
+                ledger.pin(table)
         assert contents(ledger) == expected
         columns = ["attempt_id", "costed", "cost_usd", "chain_cost_usd", "judge_cost_usd", "other_usd"]
         stored, repriced = (

@@ -2,9 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from otel_cpt.store import Repricing, read_attempts, temporary_ledger
+from otel_cpt.pricing import sources
+from otel_cpt.store import Repricing, Selection, read_attempts, temporary_ledger, windows
+from otel_cpt.store.spend import spend_by_kind
 from otel_cpt.store.views import Views
-from tests.support import T0, chat, send, traces
+from tests.support import T0, attempt, chat, rows, send, traces
 
 CUT = datetime(2025, 6, 10, tzinfo=UTC).timestamp()
 """When o3 fell from $10 to $2 for a million input tokens."""
@@ -32,3 +34,27 @@ def test_stored_costs_serve_only_where_they_are_at_the_rates_of_that_day(calls, 
         assert views.reprices is changes
         assert views.rows("SELECT sum(cost_usd) AS cost FROM attempts") == [{"cost": cost}]
         assert sum(read_attempts(ledger, ["cost_usd"], repricing=repricing)[0].to_pylist()) == cost
+
+
+@pytest.mark.parametrize(
+    ("terms", "changes", "spend"),
+    [
+        ('[[discount]]\nprovider = "openai"\npercent = 50', False, 0.03),
+        ('[[discount]]\nprovider = "anthropic"\npercent = 50', True, 0.015),
+        ('[[alias]]\nname = "ours"\nmodel = "claude-sonnet-5"', True, 0.06),
+    ],
+)
+def test_a_pin_rewrites_the_ledger_only_if_it_prices_some_call_otherwise(tmp_path, terms, changes, spend):
+    (file := tmp_path / "deal.toml").write_text(terms)
+    with temporary_ledger() as ledger:
+        send(ledger, traces=traces([*attempt("t", "pass"), chat(model="ours")]))
+        windows.refresh(ledger, now := datetime.now(UTC))
+        views = Views(ledger, Repricing(sources.read(file, ledger.prices())))
+        assert views.reprices is changes
+        previewed = spend_by_kind(views, Selection())
+        ledger.pin(views.prices())
+        windows.refresh(ledger, now)
+        assert spend_by_kind(Views(ledger), Selection()) == previewed
+        assert rows(ledger, "SELECT sum(cost_usd) FROM calls") == [(spend,)]
+        assert rows(ledger, "SELECT batch FROM attempt_rows") == [(1 + changes,)]
+        assert rows(ledger, "SELECT DISTINCT price_version FROM windows") == [(views.prices().version,)]

@@ -164,7 +164,7 @@ FROM attempts WHERE NOT control GROUP BY ALL;
 -- Cost lines without their attempts: cheaper than `costs` when no task label is needed.
 -- `part` is NULL for spend with no task.
 CREATE VIEW lines AS
-SELECT l.* EXCLUDE (batch, unit, profile, trace_high, trace_low, span, details),
+SELECT l.* EXCLUDE (batch, unit, trace_high, trace_low, span),
        -- NULL when not sent. Modal tokens are part of the classes, and modal input includes its cache reads.
        details[1] AS audio_input, details[2] AS audio_cache_read, details[3] AS audio_output,
        details[4] AS image_input, details[5] AS image_cache_read, details[6] AS image_output,
@@ -175,8 +175,7 @@ SELECT l.* EXCLUDE (batch, unit, profile, trace_high, trace_low, span, details),
        CASE WHEN source = 'span' THEN printf('%016x', span) END AS span_id
 FROM cost_lines l JOIN profiles p USING (profile);
 
--- Every dollar, once: model calls and non-token costs.
-CREATE VIEW costs AS
+CREATE VIEW attributed_lines AS
 SELECT a.attempt_id, a.task_type, a.config, a.run_id, a.task_id, a.repeat, a.attempt, a.outcome,
        a.started_at AS attempt_started_at, l.part IS NOT NULL AS attributed,
        l.* EXCLUDE (part, counted)
@@ -186,7 +185,10 @@ FROM lines l
 LEFT JOIN (SELECT unnest(parts) AS part, * FROM attempt_rows WHERE NOT held) a USING (part)
 WHERE counted;
 
+-- Every dollar, once: model calls and non-token costs.
+CREATE VIEW costs AS SELECT * EXCLUDE (profile, details) FROM attributed_lines;
+
 CREATE VIEW calls AS SELECT * EXCLUDE (kind) FROM costs WHERE kind = 'model';
 
 -- All that token metrics measured, whether or not it is `counted` in `costs`.
-CREATE VIEW metered AS SELECT * EXCLUDE (part) FROM lines WHERE source = 'metric';
+CREATE VIEW metered AS SELECT * EXCLUDE (part, profile, details) FROM lines WHERE source = 'metric';
