@@ -61,8 +61,15 @@ def on_a_new_store(traffic: Traffic, rounds: int, protocol: str = "http", client
 def workloads() -> Iterator[tuple[str, Traffic, int, str, int]]:
     spans = made.spans(100_000)
     for protocol, clients in itertools.product(("http", "grpc"), (1, 4, 16)):
-        yield f"Spans, {protocol}, {clients} at once", spans, 40 if clients > 1 else 15, protocol, clients
-    yield "OpenInference spans", made.spans(50_000, dialect="openinference"), 60, "http", 16
+        yield (
+            f"Spans, {protocol}, {clients} at once",
+            spans,
+            {1: 15, 4: 40, 16: 80}[clients],
+            protocol,
+            clients,
+        )
+    yield "OpenInference spans", made.spans(50_000, dialect="openinference"), 160, "http", 16
+    yield "Labels on every span", made.spans(100_000, sdk=True), 40, "http", 16
     yield "Spans with 20 KB prompts", made.spans(5000, prompt_bytes=20_000), 40, "http", 4
     yield "Spans in OTLP/JSON", made.spans(20_000).as_json(), 20, "http", 4
     yield "Log events", made.log_events(50_000), 20, "http", 4

@@ -27,6 +27,9 @@ from benchmarks.traffic import Traffic
 from otel_cpt.importers import import_files
 from otel_cpt.store import open_ledger
 
+_SENDERS = 10
+"""As many as a Collector's exporter has by default."""
+
 
 def send(peer: Peer, traffic: Traffic, rounds: Sequence[int], clients: int) -> None:
     bodies = itertools.chain.from_iterable(map(traffic.replay, rounds))
@@ -37,7 +40,7 @@ def into_a_file(program: str, encoding: str, traffic: Traffic, rounds: int) -> M
     """The file is checked by importing it, which is not timed."""
     with tempfile.TemporaryDirectory() as name, peer_servers.collector(program, Path(name), encoding) as peer:
         before = cpu_seconds(peer.pid)
-        send(peer, traffic, range(rounds), clients=4)
+        send(peer, traffic, range(rounds), clients=_SENDERS)
         time.sleep(0.5)  # For its last flush.
         cpu_s, data = cpu_seconds(peer.pid) - before, Path(name, "store")
         with open_ledger(data, create=True) as ledger:
@@ -87,7 +90,7 @@ def others(traffic: Traffic, quick: bool) -> Iterator[tuple[str, Measured | None
 
 def ingest(quick: bool) -> None:
     traffic = made.spans(10_000 if quick else 100_000)
-    bare, ours = bare_parse(traffic), on_a_new_store(traffic, 30)
+    bare, ours = bare_parse(traffic), on_a_new_store(traffic, 60, clients=_SENDERS)
     print(f"{'':32}{'spans':>11}{'spans/CPU-s':>13}{'CPU µs/span':>13}{'× bare parse':>14}{'× otel-cpt':>12}")
     for name, row in itertools.chain([("Bare parse", bare), ("otel-cpt", ours)], others(traffic, quick)):
         figures = row and (

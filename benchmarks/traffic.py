@@ -146,8 +146,14 @@ _DIALECTS: dict[str, tuple[Callable[[_Meter, str], dict], str, dict, dict, str]]
 
 
 def spans(
-    count: int, per_request: int = 512, dialect: str = "genai", prompt_bytes: int = 0, seed: int = 1
+    count: int,
+    per_request: int = 512,
+    dialect: str = "genai",
+    prompt_bytes: int = 0,
+    seed: int = 1,
+    sdk: bool = False,
 ) -> Traffic:
+    """With `sdk`, every span carries its task's labels, and spans come as they end: 600 traces at a time."""
     call, scope, agent_attributes, tool_attributes, tool_key = _DIALECTS[dialect]
     meter, made, tasks = _Meter(seed), [], 0
     now = time.time_ns() - 3600 * _SECOND
@@ -160,7 +166,7 @@ def spans(
             name=name,
             start_time_unix_nano=start,
             end_time_unix_nano=start + int(seconds * meter.random.uniform(0.9, 1) * _SECOND),
-            attributes=key_values(attributes),
+            attributes=key_values(stamp | attributes),
         )
 
     while len(made) < count:
@@ -169,9 +175,9 @@ def spans(
             "cpt.task.id": f"ticket-{_MARK.decode()}-{tasks}",
             "cpt.task.type": meter.random.choice(["support", "refund"]),
             "cpt.config": meter.random.choice(["v1", "v2"]),
-            "cpt.outcome": "pass" if meter.random.random() < 0.64 else "fail",
         }
-        root = add("task", labels, None, start, 30)
+        stamp, outcome = labels if sdk else {}, "pass" if meter.random.random() < 0.64 else "fail"
+        root = add("task", labels | {"cpt.outcome": outcome}, None, start, 30)
         agent = add("invoke_agent support", agent_attributes, root, start, 25)
         for step in range(meter.random.randint(2, 8)):
             at, prompt = start + 2 * step * _SECOND + meter.random.randrange(10**7), meter.id(prompt_bytes)
@@ -182,6 +188,8 @@ def spans(
             }
             made.append(add("execute_tool", tool_attributes | tool, agent, at + _SECOND, 0.5))
         made += [agent, root]
+    if sdk:
+        made.sort(key=lambda span: span.end_time_unix_nano)
     bodies = [traces(made[at : at + per_request], scope=scope) for at in range(0, len(made), per_request)]
     return Traffic("traces", bodies, len(made), tasks, meter.spend)
 

@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from otel_cpt.analysis.arrays import Interval
 from otel_cpt.analysis.bootstrap import DEFAULT_RESAMPLING, Resampling
+from otel_cpt.analysis.comparison import Differences
 from otel_cpt.analysis.gate import Rules as GateRules
 from otel_cpt.analysis.gate import Verdict
 from otel_cpt.analysis.risk import Leak, break_even, cohens_kappa, leak_rate
@@ -72,7 +72,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Differences):
     """One task type in one environment. Differences are candidate minus baseline."""
 
     task_type: str
@@ -81,12 +81,6 @@ class Comparison:
     shared_tasks: int
     baseline: Tally
     candidate: Tally
-    cpt_difference: float | None
-    cpt_difference_ci: Interval | None
-    cpt_change: float | None
-    cpt_change_ci: Interval | None
-    success_difference: float
-    success_difference_ci: Interval | None
     break_even: float | None
     break_even_sentence: str
     warnings: list[str]

@@ -16,9 +16,9 @@ from otel_cpt.arrays import values_of
 from otel_cpt.store.views import TOKEN_CLASSES, money_of
 
 COLUMNS = (
-    *("environment", "task_type", "config", "task_id", "attempt_id", "started_at", "outcome", "control"),
-    *("cost_usd", "chain_cost_usd", "judge_cost_usd", "weight", "outcome_weight"),
-)
+    "environment", "task_type", "config", "task_id", "attempt_id", "started_at", "outcome", "control",
+    "cost_usd", "chain_cost_usd", "judge_cost_usd", "weight", "outcome_weight",
+)  # fmt: skip
 DETAILS = ("trace_id", "model_calls", *TOKEN_CLASSES, *money_of(TOKEN_CLASSES))
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

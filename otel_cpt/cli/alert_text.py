@@ -8,7 +8,8 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from otel_cpt.alerting.alert import Alert
-from otel_cpt.cli.output import plain, print_table
+from otel_cpt.cli.blocks import print_table
+from otel_cpt.cli.output import plain
 from otel_cpt.wording import counted, dollars
 
 

@@ -40,6 +40,18 @@ def print_blocks(blocks: Iterable[Block], form: str) -> None:
         _print_text(shown)
 
 
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """The first `text_columns` together name the row."""
+    cells = _cells(Table(headers, list(rows)))
+    widths = [max(cell_len(row[at]) for row in cells) for at in range(text_columns)]
+
+    def named(row: list[str]) -> list[str]:
+        names = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False))
+        return ["  ".join(names).rstrip(), *row[text_columns:]]
+
+    _print_text([Table(named(cells[0]), list(map(named, cells[1:])))])
+
+
 def _print_text(blocks: Iterable[Block]) -> None:
     width = shutil.get_terminal_size().columns
     spaced = False

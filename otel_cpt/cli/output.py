@@ -1,4 +1,4 @@
-"""Writing results: JSON, and terminal tables in which text from telemetry stays text."""
+"""Writing results: JSON, and terminal output in which text from telemetry stays text."""
 
 import json
 import re
@@ -27,20 +27,6 @@ def print_json(document: object) -> None:
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print(f"otel-cpt: {plain(note)}", file=sys.stderr)
-
-
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
-    """The first `text_columns` are left-aligned and fold to fit; the others are figures."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, header in enumerate(headers):
-        table.add_column(plain(header), justify="left" if index < text_columns else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*("-" if cell is None else plain(cell) for cell in row))
-    Console(file=sys.stdout, markup=False, emoji=False, highlight=False).print(table)
 
 
 def print_records(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from otel_cpt.cli import options, settle
-from otel_cpt.cli.output import plain, print_json, print_table
+from otel_cpt.cli.blocks import print_table
+from otel_cpt.cli.output import plain, print_json
 from otel_cpt.errors import Error, InputError
 from otel_cpt.wording import dollars
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from otel_cpt.cli import options, output, settle
+from otel_cpt.cli import blocks, options, output, settle
 from otel_cpt.wording import dollars
 
 TOTALS = """SELECT (SELECT count(*) FROM attempts) AS attempts,
@@ -36,5 +36,5 @@ def run(args: argparse.Namespace) -> int:
             (name, f"{totals['attempts']:,}", f"{totals['model_calls']:,}", dollars(totals["spend"]))
             for name, totals in (("Before", before), ("After", after))
         ]
-        output.print_table(["", "Attempts", "Model calls", "Spend"], rows)
+        blocks.print_table(["", "Attempts", "Model calls", "Spend"], rows)
     return 0

@@ -27,9 +27,9 @@ Holders = dict[int, Hashes]
 
 SEGMENTS_A_BATCH = 2**16
 _FORGOTTEN = (
-    *("observations", "metric_points", "parts", "index_entries", "coverage"),
-    *("lake_files", "lake_keys", "lake_series", "lake_rework", "next_cost_lines", "next_attempt_rows"),
-)
+    "observations", "metric_points", "parts", "index_entries", "coverage", "lake_files", "lake_keys",
+    "lake_series", "lake_rework", "next_cost_lines", "next_attempt_rows",
+)  # fmt: skip
 _POINTS = """
 WITH stored AS (
     SELECT *, last_ns >= since AS later

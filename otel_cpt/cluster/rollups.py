@@ -18,9 +18,9 @@ from otel_cpt.processor.tokens import CLASSES, DETAILS
 from otel_cpt.store.lines import PROFILE_COLUMNS, pack_details
 
 _SUMMED = (
-    *("requests", *CLASSES, "cache_write_1h", *DETAILS),
-    *("reported_cost_usd", "cost_usd", *CLASS_COSTS, "fees_usd"),
-)
+    "requests", *CLASSES, "cache_write_1h", *DETAILS, "reported_cost_usd", "cost_usd", *CLASS_COSTS,
+    "fees_usd",
+)  # fmt: skip
 _MINUTE_US = 60 * 10**6
 _MOST_CALLS = 8192
 """In one line. With dearer calls left alone, a line's money then fits its type."""

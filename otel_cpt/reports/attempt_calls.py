@@ -26,10 +26,10 @@ _ATTEMPT = """printf('%016x', attempt_id) AS id, task_type, config, environment,
     cost_usd AS cost, agent_cost_usd AS agent_cost, judge_cost_usd AS judge_cost,
     simulator_cost_usd AS simulator_cost, model_calls"""
 _SHOWN = (
-    *("started_at", "ended_at", "trace_id", "span_id", "kind", "role", "stage", "agent", "agent_depth"),
-    *("tool", "after_tool", "provider", "model", "priced_provider", "priced_model", "service_tier"),
-    *("requests", "failed", "has_usage", "cost_source", "assumptions"),
-)
+    "started_at", "ended_at", "trace_id", "span_id", "kind", "role", "stage", "agent", "agent_depth", "tool",
+    "after_tool", "provider", "model", "priced_provider", "priced_model", "service_tier", "requests",
+    "failed", "has_usage", "cost_source", "assumptions",
+)  # fmt: skip
 _LINES = f"""
 SELECT {", ".join([*_SHOWN, *TOKEN_CLASSES, *money_of(TOKEN_CLASSES)])}, fees_usd, cost_usd,
        web_searches, file_searches, task_type, config, environment, 1::DOUBLE AS stride, weight AS cpt_weight,

@@ -1,13 +1,19 @@
 """CSV that a spreadsheet opens safely: text never becomes a formula, and empty means unknown."""
 
+import string
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from otel_cpt.arrays import bytes_of, flat
+
 # Text that already has apostrophes before such a character gets one more, so `unguarded` is exact.
 _FORMULA = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
+_HARMLESS_FIRST = f"{string.ascii_letters}{string.digits}{{".encode()
+"""Most columns begin only with these, and then need no pattern tried on each cell."""
 
 
 def guarded(table: pa.Table) -> pa.Table:
@@ -43,6 +49,9 @@ def _is_text(kind: pa.DataType) -> bool:
 
 
 def _guard(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    text = text.cast(pa.string())
+    text = flat(text.cast(pa.string()))
+    bounds, data = bytes_of(text)
+    if not data.take(bounds[:-1][np.diff(bounds) > 0]).tobytes().translate(None, _HARMLESS_FIRST):
+        return text
     risky = pc.match_substring_regex(text, f"^{_FORMULA}")
     return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)

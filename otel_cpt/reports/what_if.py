@@ -22,10 +22,10 @@ _MATCHES = {
     "model": "? IN (model, priced_model, request_model)",
 }
 _USAGE = (
-    *("started_at", "ended_at", "requests", "has_usage", "service_tier", "region", *TOKEN_CLASSES),
-    *("cache_write_1h", "audio_input", "audio_cache_read", "audio_output", "image_input", "image_cache_read"),
-    *("image_output", "web_searches", "file_searches"),
-)
+    "started_at", "ended_at", "requests", "has_usage", "service_tier", "region", *TOKEN_CLASSES,
+    "cache_write_1h", "audio_input", "audio_cache_read", "audio_output", "image_input", "image_cache_read",
+    "image_output", "web_searches", "file_searches",
+)  # fmt: skip
 _CALLS = f"""
 SELECT {", ".join([*GROUP, *_USAGE])}, coalesce(priced_provider, provider) AS host,
        coalesce(priced_model, model) AS own_model, cost_usd, cost_source = 'reported' AS reported,

@@ -1,6 +1,5 @@
 """Reading and writing observations, with their shapes."""
 
-import numpy as np
 import pyarrow as pa
 
 from otel_cpt import observations as obs
@@ -58,25 +57,23 @@ def points_since(cursor: Cursor, resources: Array, since: Array) -> pa.Table:
             f"SELECT {_COLUMNS}, since FROM metric_points JOIN touched USING (unit) "
             f"WHERE end_ns >= since AND end_ns >= {since.min()}",
         )
-    tables, series = [points], points.group_by(["span", "start_ns", "since"]).aggregate([])
-    recent = int(since.min()) - _RECENT_NS
+    series = points.group_by(["span", "start_ns", "since"]).aggregate([])
     # Nearly every series was exported minutes ago. Only the others need the whole history read.
-    for earliest in (recent, 0):
-        series = series.filter(
-            values_of(series["start_ns"])
-            < np.minimum(values_of(series["since"]), 2**62 if earliest else recent)
-        )
-        if len(series):
-            tables.append(
-                _last_points(cursor, series, max(earliest, int(values_of(series["start_ns"]).min())))
-            )
-            series = series.join(
-                tables[-1].select(["span", "start_ns"]), ["span", "start_ns"], join_type="left anti"
-            )
-    return pa.concat_tables(tables)
+    recent = int(since.min()) - _RECENT_NS
+    last = _last_points(cursor, _begun_before(series, values_of(series["since"])), recent)
+    if not len(silent := _begun_before(series, recent)):
+        return pa.concat_tables([points, last])
+    silent = silent.join(last.select(["span", "start_ns"]), ["span", "start_ns"], join_type="left anti")
+    return pa.concat_tables([points, last, _last_points(cursor, silent, 0)])
+
+
+def _begun_before(series: pa.Table, time: Array | int) -> pa.Table:
+    return series.filter(values_of(series["start_ns"]) < time)
 
 
 def _last_points(cursor: Cursor, series: pa.Table, earliest: int) -> pa.Table:
+    """Of each series, between `earliest` and its `since`."""
+    earliest = max(earliest, int(values_of(series["start_ns"]).min(initial=2**63 - 1)))
     with visible(cursor, series=series):
         return fetch(
             cursor,
