@@ -45,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
     with running(data, config, grpc, http, lake=lake) as server:
         # What start-up made lives as long as the process, so the collector need not walk it again.
         gc.freeze()
+        # A batch of JSON makes thousands of objects that die together, and none of them is in a cycle.
+        gc.set_threshold(20_000)
         print(f"otel-cpt is ready: grpc={server.grpc} http={server.http}", flush=True)
         log.info("ready", extra={"grpc": server.grpc, "http": server.http})
         # Waking now and then lets a signal be handled whichever thread received it.
