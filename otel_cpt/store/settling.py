@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from otel_cpt.arrays import Array, Groups, Hashes, contains, distinct, values_of
+from otel_cpt.arrays import Array, Groups, Hashes, contains, distinct, positions, values_of
 from otel_cpt.observations import Observations
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor import parts
@@ -22,6 +23,9 @@ from otel_cpt.store.ledger import Statement
 from otel_cpt.store.numbering import Numbering
 
 _NONE: Hashes = np.zeros(0, np.uint64)
+_SEPARATING = ("run_id", "task_type", "config")
+"""A part affects only the attempts that have the labels it carries, so the others need not be read."""
+_CHANGED = ", ".join(["task_hash", *_SEPARATING])
 
 
 class Settler:
@@ -67,10 +71,10 @@ class Settler:
         units = np.concatenate([units, logs, buckets])
 
         new_parts = pa.concat_tables([parts.SCHEMA.empty_table(), *(one.parts for one in found + metrics)])
-        changed = [new_parts.select(["task_hash", "run_id"])]
+        changed = [new_parts.select(["task_hash", *_SEPARATING])]
         with self.rows_of(cursor, "unit", units) as condition:
             if condition:
-                changed.append(fetch(cursor, f"SELECT task_hash, run_id FROM parts WHERE {condition}"))
+                changed.append(fetch(cursor, f"SELECT {_CHANGED} FROM parts WHERE {condition}"))
                 for table in ("cost_lines", "parts"):
                     cursor.execute(f"DELETE FROM {table} WHERE {condition}")
         for derived in found + metrics:
@@ -144,34 +148,39 @@ class Settler:
         return [derived], distinct(bucket_units(values_of(rows["unit"]), end)[end >= since])
 
     def update_attempts(self, cursor: Cursor, changed: pa.Table, new_parts: pa.Table) -> None:
-        """`changed` has the `task_hash` and `run_id` of every part that is new or has been removed."""
-        tasks, by_run = distinct(values_of(changed["task_hash"])), self._in_separate_runs(cursor, changed)
-        if len(by_run):
-            own = contains(values_of(new_parts["task_hash"]), by_run)
-            with visible(cursor, changed_runs=changed.select(["run_id"])):
-                self._assemble(cursor, by_run, new_parts.filter(own), "run_id IN (FROM changed_runs)")
-            tasks, new_parts = tasks[~contains(tasks, by_run)], new_parts.filter(~own)
-        self._assemble(cursor, tasks, new_parts)
-
-    def _in_separate_runs(self, cursor: Cursor, changed: pa.Table) -> Hashes:
-        """The tasks whose other runs cannot be affected. Only a part with no run reaches across them."""
-        tasks, in_run = values_of(changed["task_hash"]), values_of(changed["run_id"].is_valid())
-        tasks = distinct(tasks[~contains(tasks, tasks[~in_run])]) if in_run.any() else _NONE
-        with self.rows_of(cursor, "task_hash", tasks) as condition:
-            if not condition:
-                return _NONE
-            loose = fetch(
-                cursor, f"SELECT task_hash FROM parts WHERE {condition} AND run_id IS NULL AND NOT works"
+        """`changed` has the `task_hash` and `_SEPARATING` labels of every part that is new or removed."""
+        tasks = Groups(values_of(changed["task_hash"]))
+        lacking = self._lacking(cursor, changed, tasks)
+        for bits in distinct(lacking).tolist():
+            some, names = (
+                tasks.keys[lacking == bits],
+                [n for at, n in enumerate(_SEPARATING) if not bits >> at & 1],
             )
-        return tasks[~contains(tasks, values_of(loose["task_hash"]))]
+            own = contains(values_of(new_parts["task_hash"]), some)
+            with visible(cursor, changed=changed.filter(lacking[tasks.of] == bits).select(list(_SEPARATING))):
+                within = "".join(f" AND {name} IN (SELECT {name} FROM changed)" for name in names)
+                self._assemble(cursor, some, new_parts if own.all() else new_parts.filter(own), within)
 
-    def _assemble(self, cursor: Cursor, tasks: Hashes, new_parts: pa.Table, within: str = "true") -> None:
+    def _lacking(self, cursor: Cursor, changed: pa.Table, tasks: Groups) -> Array:
+        """For each task, a bit for each label that a changed part, or one from elsewhere, does not carry."""
+        with self.rows_of(cursor, "task_hash", tasks.keys) as condition:
+            if not condition:
+                return np.zeros(tasks.count, np.int64)
+            loose = fetch(cursor, f"SELECT DISTINCT {_CHANGED} FROM parts WHERE {condition} AND NOT works")
+        both = pa.concat_tables([changed.select(loose.column_names), loose])
+        task, lacking = positions(values_of(both["task_hash"]), tasks.keys), np.zeros(tasks.count, np.int64)
+        for place, name in enumerate(_SEPARATING):
+            # A part with no type or config is in the one named default.
+            lacking[task[values_of(pc.equal(both[name], "default"), True)]] |= 1 << place
+        return lacking
+
+    def _assemble(self, cursor: Cursor, tasks: Hashes, new_parts: pa.Table, within: str) -> None:
         members = new_parts.append_column(
             "batch", pa.repeat(pa.scalar(self.batch, pa.int32()), len(new_parts))
         )
         with self.rows_of(cursor, "task_hash", tasks) as condition:
             stored = _NONE
-            if condition := condition and f"{condition} AND {within}":
+            if condition := condition and condition + within:
                 earlier = fetch(cursor, f"FROM parts WHERE {condition}")
                 members = pa.concat_tables([members, earlier.select(members.column_names)])
                 stored = values_of(

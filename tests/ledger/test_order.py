@@ -11,7 +11,7 @@ from otel_cpt.store import Repricing, open_ledger, read_attempts, temporary_ledg
 from tests.support import chat, log, logs, metrics, point, rows, span, traces
 
 VIEWS = ("attempts", "tasks", "held_verdicts", "costs", "metered")
-RUNS = {"d": 0.5, "e": 0.9, "f": 1, "g": 1, "h": 1}
+CHANCES = {"d": (0.5, 0.5, 0.5), "e": (0.9, 0, 1), "f": (1, 0, 0), "g": (0, 1, 0), "h": (1, 1, 1)}
 
 
 def random_labels(rng, chance):
@@ -32,8 +32,14 @@ def random_labels(rng, chance):
 
 
 def random_run(rng, task):
-    """Some tasks always name their run, some never, and some now and then."""
-    return {"cpt.run.id": rng.choice(["r1", "r2"]) if rng.random() < RUNS.get(task, 0) else None}
+    """Some tasks always name their run, type or config, some never, and some now and then."""
+    options = {"cpt.run.id": "rs", "cpt.task.type": ["x", "y", "x", "y", "default"], "cpt.config": "AB"}
+    chances = CHANCES.get(task, (0, 0, 0))
+    return {
+        key: rng.choice(values)
+        for (key, values), chance in zip(options.items(), chances, strict=True)
+        if rng.random() < chance
+    }
 
 
 def random_trace(rng):
