@@ -35,7 +35,7 @@ def connect(file: Path | None, scratch: Path, memory_mb: int | None) -> Cursor:
         # A checkpoint compresses the newest rows of every table again, so it should be rare.
         "checkpoint_threshold": "48MB",
         "write_buffer_row_group_count": 1,
-        "default_block_size": 2**16,
+        "default_block_size": 2**17,
     }
     if memory_mb:
         settings["memory_limit"] = f"{memory_mb}MB"
