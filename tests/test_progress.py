@@ -97,7 +97,7 @@ def test_a_command_that_has_to_wait_shows_the_time_and_leaves_only_its_result(te
     ],
 )
 def test_long_commands_name_their_steps(terminal, at_once, folder, monkeypatch, command, steps):
-    (folder / "own.toml").write_text('[[model]]\nprovider = "acme"\nname = "one"\ninput = 1\noutput = 2\n')
+    (folder / "own.toml").write_text("[[discount]]\npercent = 10")
     say, drawn = progress.say, set()
 
     def linger(what="Working", share=0):

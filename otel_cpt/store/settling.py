@@ -152,10 +152,8 @@ class Settler:
         tasks = Groups(values_of(changed["task_hash"]))
         lacking = self._lacking(cursor, changed, tasks)
         for bits in distinct(lacking).tolist():
-            some, names = (
-                tasks.keys[lacking == bits],
-                [n for at, n in enumerate(_SEPARATING) if not bits >> at & 1],
-            )
+            some = tasks.keys[lacking == bits]
+            names = [name for place, name in enumerate(_SEPARATING) if not bits >> place & 1]
             own = contains(values_of(new_parts["task_hash"]), some)
             with visible(cursor, changed=changed.filter(lacking[tasks.of] == bits).select(list(_SEPARATING))):
                 within = "".join(f" AND {name} IN (SELECT {name} FROM changed)" for name in names)

@@ -3,7 +3,15 @@ from datetime import UTC, datetime
 import pytest
 
 from otel_cpt.pricing import sources
-from otel_cpt.store import Repricing, Selection, read_attempts, temporary_ledger, windows
+from otel_cpt.store import (
+    Repricing,
+    Selection,
+    read_attempts,
+    repricing,
+    temporary_ledger,
+    untrusted,
+    windows,
+)
 from otel_cpt.store.spend import spend_by_kind
 from otel_cpt.store.views import Views
 from tests.support import T0, attempt, chat, rows, send, traces
@@ -29,11 +37,11 @@ def test_stored_costs_serve_only_where_they_are_at_the_rates_of_that_day(calls, 
     spans = [chat(None, labels, tokens=(10**6, 0), model="o3", at=CUT - T0 + time) for time in calls]
     with temporary_ledger() as ledger:
         send(ledger, traces=traces(spans))
-        repricing = Repricing(ledger.prices(), datetime.fromtimestamp(CUT + at, UTC))
-        views = Views(ledger, repricing)
+        rates = Repricing(ledger.prices(), datetime.fromtimestamp(CUT + at, UTC))
+        views = Views(ledger, rates)
         assert views.reprices is changes
         assert views.rows("SELECT sum(cost_usd) AS cost FROM attempts") == [{"cost": cost}]
-        assert sum(read_attempts(ledger, ["cost_usd"], repricing=repricing)[0].to_pylist()) == cost
+        assert sum(read_attempts(ledger, ["cost_usd"], repricing=rates)[0].to_pylist()) == cost
 
 
 @pytest.mark.parametrize(
@@ -58,3 +66,16 @@ def test_a_pin_rewrites_the_ledger_only_if_it_prices_some_call_otherwise(tmp_pat
         assert rows(ledger, "SELECT sum(cost_usd) FROM calls") == [(spend,)]
         assert rows(ledger, "SELECT batch FROM attempt_rows") == [(1 + changes,)]
         assert rows(ledger, "SELECT DISTINCT price_version FROM windows") == [(views.prices().version,)]
+
+
+def test_lines_priced_in_many_shares_add_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(untrusted, "_ROWS", 3)
+    monkeypatch.setattr(repricing, "_LINES_AT_ONCE", 4)
+    (file := tmp_path / "deal.toml").write_text("[[discount]]\npercent = 50")
+    with temporary_ledger() as ledger:
+        send(ledger, traces=traces([one for task in "abcd" for one in attempt(task, "pass", calls=10)]))
+        views = Views(ledger, Repricing(sources.read(file, ledger.prices())))
+        sums = spend_by_kind(views, Selection())
+        assert [(row["calls"], float(row["cost_usd"])) for row in sums] == [(40, 0.6)]
+        assert views.rows("SELECT DISTINCT cost_usd::DOUBLE AS cost FROM attempts") == [{"cost": 0.15}]
+        assert views.rows("SELECT sum(cost_usd)::DOUBLE AS cost FROM costs") == [{"cost": 0.6}]
