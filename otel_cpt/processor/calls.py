@@ -86,8 +86,8 @@ def _wrappers(frame: Frame, forest: Forest, is_request: Mask, measured: Mask) ->
         above = forest.nearest_above(measured)[measured]
         wrappers[above[above >= 0]] = True
         wrappers &= ~is_request
-        if (cut_off := forest.broken & is_request & measured).any():
-            agents = np.flatnonzero(measured & ~wrappers & frame.operation_is("agent"))
+        agents = np.flatnonzero(measured & ~wrappers & frame.operation_is("agent"))
+        if len(agents) and (cut_off := forest.broken & is_request & measured).any():
             wrappers[agents] = _encloses_a_branch(frame, forest, agents, np.flatnonzero(cut_off))
     if (silent := is_request & ~measured & ~frame.each("failed", bool)).any():
         above = forest.nearest_above(is_request | frame.operation_is("tool"))[is_request | measured]

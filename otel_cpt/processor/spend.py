@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt import money
-from otel_cpt.arrays import Array, Mask, flat, sum_by, values_of
+from otel_cpt.arrays import Array, Mask, flat, pick, sum_by, values_of
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor.tokens import CLASSES, DETAILS
 
@@ -57,7 +57,7 @@ def equals(column: pa.Array | pa.ChunkedArray, text: str) -> Mask:
         matching = values_of(pc.equal(column.dictionary, text), False)
         if not matching.any():
             return np.zeros(len(column), bool)
-        return np.append(matching, False).take(values_of(column.indices, -1))
+        return pick(matching, values_of(column.indices, -1), False)
     return values_of(pc.equal(column, text), False)
 
 

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from otel_cpt.errors import UsageError
 from otel_cpt.pricing import PriceTable
+from otel_cpt.processor.tokens import DETAILS
 from otel_cpt.reports.anatomy import cpt_of, group_of
 from otel_cpt.reports.tool_output import GROUP
 from otel_cpt.store import Selection
@@ -23,8 +24,7 @@ _MATCHES = {
 }
 _USAGE = (
     "started_at", "ended_at", "requests", "has_usage", "service_tier", "region", *TOKEN_CLASSES,
-    "cache_write_1h", "audio_input", "audio_cache_read", "audio_output", "image_input", "image_cache_read",
-    "image_output", "web_searches", "file_searches",
+    "cache_write_1h", *DETAILS,
 )  # fmt: skip
 _CALLS = f"""
 SELECT {", ".join([*GROUP, *_USAGE])}, coalesce(priced_provider, provider) AS host,
