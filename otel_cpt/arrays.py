@@ -52,6 +52,25 @@ def bytes_of(texts: pa.Array) -> tuple[Array, Array]:
     return bounds, np.frombuffer(data or b"", np.uint8)
 
 
+def cut_at(data: Array, bounds: Array) -> pa.Array:
+    """The reverse, with no copy of the bytes."""
+    buffers = [None, pa.py_buffer(bounds.astype(np.int32, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
+
+
+def sizes_of(texts: pa.Array) -> Array:
+    """In bytes."""
+    bounds = bytes_of(texts)[0]
+    sizes: Array = bounds[1:] - bounds[:-1]
+    return sizes
+
+
+def words_at(data: Array, starts: Array) -> Hashes:
+    """The eight bytes from each start on, with the first as the lowest."""
+    words: Hashes = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))[starts]
+    return words
+
+
 def hash_texts(texts: pa.Array | pa.ChunkedArray) -> Hashes:
     """Null hashes like the empty string."""
     texts = flat(texts)
@@ -63,12 +82,17 @@ def hash_texts(texts: pa.Array | pa.ChunkedArray) -> Hashes:
     bounds, data = bytes_of(texts)
     sizes = np.diff(bounds) * values_of(texts.is_valid())
     padded = np.concatenate([data[bounds[0] : bounds[-1]], np.zeros(8, np.uint8)])
-    words_at = np.ndarray((len(padded) - 7,), "<u8", padded, strides=(1,))
     offsets = offsets_of((sizes + 7) // 8)
     row = rows_of(offsets)
     within = (np.arange(offsets[-1]) - offsets[row]) * 8
-    words = words_at[bounds[row] - bounds[0] + within] & _TAIL_MASKS[np.minimum(sizes[row] - within, 8)]
+    words = words_at(padded, bounds[row] - bounds[0] + within)
+    words &= _TAIL_MASKS[np.minimum(sizes[row] - within, 8)]
     return mix(sum_runs(mix(within, words), offsets) + sizes.astype(np.uint64))
+
+
+def fingerprints(texts: pa.Array) -> Array:
+    """Floats that tell apart the ids within a trace. 50 bits are too few to do so across a store."""
+    return (hash_texts(texts) >> 14).astype(float)
 
 
 def hash_rows(table: pa.Table) -> Hashes:

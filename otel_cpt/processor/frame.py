@@ -11,7 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
-from otel_cpt.arrays import Array, Groups, Hashes, Mask, hash_texts, mix, sum_runs, unnest, values_of
+from otel_cpt.arrays import (
+    Array,
+    Groups,
+    Hashes,
+    Mask,
+    fingerprints,
+    hash_texts,
+    mix,
+    sum_runs,
+    unnest,
+    values_of,
+)
 from otel_cpt.observations import Observations
 from otel_cpt.processor.reading import Reader, Reading
 
@@ -121,6 +132,13 @@ class Frame:
             rows = np.flatnonzero(positions >= 0)
             numbers[rows] = self._numbers[self._numbers_at[rows] + positions[rows]]
         return numbers
+
+    def fingerprint(self, name: str) -> Array:
+        """Of an id that was kept as text or as its fingerprint; 0 for none."""
+        found = np.fmax(self.number(name), 0)
+        if len(rows := np.flatnonzero(codes := self.text(name))):
+            found[rows] = fingerprints(self.strings(codes[rows]))
+        return found.astype(np.int64)
 
     def code(self, constant: str) -> int:
         """The code of a text that is fixed in some shape; else one that no row has."""

@@ -17,7 +17,7 @@ Pairs = tuple[Array, Array]
 def same_request(whole: Frame, forest: Forest, rows: Array, usage: Usage) -> Array:
     """For each of these records of a call, a key that it shares with the other records of its request."""
     frame = whole.take(rows)
-    response = frame.text("response_id")
+    response = frame.fingerprint("response_id")
     by_id = Groups(frame.unit + np.where(response != 0, mix(response), frame.span))
     recorder, spans = frame.text("recorder"), frame.is_span
     if not spans.any() or recorder[spans].min() == recorder[spans].max():
@@ -80,7 +80,7 @@ class _Pairing:
     ) -> None:
         """Pair eligible records of one bucket whose times nest, but never two `measured` requests."""
         frame, request, recorder = self._frame, self._by_id.of, self._recorder
-        scope = frame.text("scope")
+        scope, response = frame.text("scope"), frame.fingerprint("response_id")
         if not len(rows := self._mixed(np.flatnonzero(eligible), bucket)):
             return
         members = np.flatnonzero(contains(request, request[rows]) & frame.is_span)
@@ -98,7 +98,7 @@ class _Pairing:
             nested = (np.sign(early) * np.sign(late) >= 0) & (bucket[left] == bucket[right])
             direct = np.arange(len(left)) < len(inner)
             # Under one scope, only a parent and its child can be two libraries' records.
-            apart = (scope[left] != scope[right]) | (direct & _agree(frame.text("response_id"), left, right))
+            apart = (scope[left] != scope[right]) | (direct & _agree(response, left, right))
             pairs = np.flatnonzero(nested & apart & plausible(left, right))
             ranks = (frame.span[right], frame.span[left], np.abs(early + late), ~direct)
             pairs = pairs[np.lexsort([rank[pairs] for rank in ranks])]

@@ -194,6 +194,8 @@ def _locate_usage(
         if name in COUNTS or name == "cost":
             if key := _first(candidates, numbers):
                 reading.numbers[name] = numbers[key]
+        elif name == "response_id" and (key := _first(candidates, numbers | texts)) in numbers:
+            reading.numbers[name] = numbers[key]
         elif key := _first(candidates, texts):
             reading.texts[name] = texts[key]
     for dialect in dialects:

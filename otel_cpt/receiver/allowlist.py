@@ -28,6 +28,8 @@ class Keep(IntEnum):
     IF_NUMERIC = 4
     """No dialect reads it yet, but it looks like a count, so a later one could."""
     PRESENCE = 5
+    FINGERPRINT = 6
+    """An id that is only compared, as a number: unique text costs more to store than the rest of a span."""
 
 
 class AllowList:
@@ -51,6 +53,8 @@ class AllowList:
             self._add_dialect(dialect)
         for rules in rule_sets:
             self._add_labels(rules)
+        self.only_compared = _only_response_ids(dialects) - self.labels.keys()
+        """The attributes of which a span keeps a fingerprint."""
         self.keep = lru_cache(maxsize=100_000)(self._keep)
 
     def _add_dialect(self, dialect: Dialect) -> None:
@@ -93,12 +97,22 @@ class AllowList:
             return Keep.TEXT
         return Keep.IF_NUMERIC if _LOOKS_LIKE_A_COUNT.fullmatch(key) else Keep.NOTHING
 
+    def is_read(self, key: str) -> bool:
+        """Whether the value matters on a span."""
+        return key in self.embedded or bool(self.keep(key, False))
+
     def is_vital(self, key: str) -> bool:
         """A record is rejected, rather than kept without this attribute, if its value is too long."""
         return self.is_label(key) and key not in _NOTES
 
     def is_label(self, key: str) -> bool:
         return key in self.labels or (key.startswith(cpt.DIM_PREFIX) and len(key) <= 128)
+
+
+def _only_response_ids(dialects: list[Dialect]) -> set[str]:
+    uses = [(name, key) for d in dialects for name, keys in d.keys.items() for key in keys]
+    others = {key for name, key in uses if name != "response_id"}.union(*(d.when for d in dialects))
+    return {key for _, key in uses if key not in others and not key.startswith(cpt.DIM_PREFIX)}
 
 
 @lru_cache(maxsize=100_000)

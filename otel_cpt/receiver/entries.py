@@ -1,5 +1,6 @@
 """The attributes of many records. Most repeat, so each distinct one is read once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from otel_cpt.arrays import Array, Hashes, Mask, hash_texts, mix, rows_of, sum_b
 from otel_cpt.observations import INVALID
 from otel_cpt.processor.reading import matches
 from otel_cpt.receiver import limits
+from otel_cpt.receiver.skimming import skimmed
 from otel_cpt.receiver.wire import parse_attributes
 
 _NUMBER = r"^\s*\+?(?P<digits>\d+\.?\d*(?:[eE][+-]?\d{1,3})?|\.\d+)\s*$"
@@ -35,10 +37,10 @@ class Entries:
     """Each attribute as it was sent."""
 
     @classmethod
-    def parse(cls, attributes: pa.Array) -> Self:
-        """From a column of lists of encoded KeyValue messages."""
+    def parse(cls, attributes: pa.Array, is_read: Callable[[str], bool] | None = None) -> Self:
+        """From a column of lists of encoded KeyValue messages. A key that is not read may lose its value."""
         sent, offsets = unnest(attributes)
-        distinct = sent.dictionary_encode()
+        distinct = (skimmed(sent, is_read) if is_read else sent).dictionary_encode()
         names, values = parse_attributes(distinct.dictionary)
         keys = names.dictionary_encode()
         limits.NAMES.check(len(keys.dictionary))
@@ -58,7 +60,8 @@ class Entries:
 
     def records_with(self, attributes: Mask) -> Mask:
         found = np.zeros(self.count, bool)
-        found[self.rows[attributes[self.of]]] = True
+        if attributes.any():
+            found[self.rows.compress(attributes.take(self.of))] = True
         return found
 
     def matching(self, name: str, patterns: tuple[str, ...]) -> Mask:

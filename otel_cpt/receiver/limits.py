@@ -7,6 +7,7 @@ is counted before it is parsed, and only when its bytes leave room for too much.
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -72,11 +73,15 @@ def check(signal: Signal, body: bytes, *, json: bool) -> None:
 
 def _check_protobuf(signal: Signal, body: bytes) -> None:
     for nesting, limit in ((_request({}), RECORDS), (_NESTING[signal], ITEMS)):
-        if len(body) > 2 * limit.most and _tag_bytes(body, nesting) > limit.most:
-            try:
-                limit.check(limit.most - _left(body, 0, len(body), nesting, limit.most))
-            except LookupError:
-                return  # It is damaged, which the parser will say.
+        if len(body) <= 2 * limit.most:
+            continue
+        left = partial(_left, body, 0, len(body), nesting)
+        try:
+            # Fields that hold prompts are so few that walking them is quicker than scanning the bytes.
+            if left(len(body) // 4096) < 0 and _tag_bytes(body, nesting) > limit.most:
+                limit.check(limit.most - left(limit.most))
+        except LookupError:
+            return  # It is damaged, which the parser will say.
 
 
 def _check_json(body: bytes) -> None:

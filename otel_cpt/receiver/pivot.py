@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from otel_cpt import observations as obs
-from otel_cpt.arrays import Array, Mask, bytes_of, offsets_of, rows_of
+from otel_cpt.arrays import Array, Mask, fingerprints, offsets_of, rows_of, sizes_of
 from otel_cpt.observations import Kind, Observations
 from otel_cpt.processor.reading import matches
 from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES, AllowList, Keep, countable_name
@@ -20,7 +20,7 @@ _STORAGE = {
     Keep.NOTHING: -1,
     **dict.fromkeys((Keep.FIXED, Keep.PRESENCE), FIXED),
     Keep.TEXT: TEXT,
-    **dict.fromkeys((Keep.NUMBER, Keep.IF_NUMERIC), NUMBER),
+    **dict.fromkeys((Keep.NUMBER, Keep.IF_NUMERIC, Keep.FINGERPRINT), NUMBER),
 }
 
 
@@ -36,7 +36,11 @@ class Pivot:
         """Records with a label past the limit."""
         self.invalid: Mask = np.zeros(entries.count, bool)
         """Records with a count or an amount that is no usable number."""
-        self._keeps = [allowed.keep(name, kind == "metric") for name in entries.names]
+        compared = allowed.only_compared if kind == "span" else ()
+        self._keeps = [
+            Keep.FINGERPRINT if name in compared else allowed.keep(name, kind == "metric")
+            for name in entries.names
+        ]
         storage = np.array([_STORAGE[keep] for keep in self._keeps], np.int8)[entries.keys]
         readers = (self._fixed, self._texts, self._numbers)
         self._pieces = [[read(np.flatnonzero(storage == index))] for index, read in enumerate(readers)]
@@ -91,14 +95,12 @@ class Pivot:
     def _usable_texts(self, attributes: Array) -> tuple[Array, pa.Array]:
         entries = self._entries
         texts = entries.texts(attributes)
-        bounds = bytes_of(texts)[0]
-        sizes = bounds[1:] - bounds[:-1]
-        if (usable := (sizes > 0) & (sizes <= MAX_TEXT_BYTES)).all():
+        if (usable := _fit(texts)).all():
             return attributes, texts
         is_label = np.array([self._allowed.is_vital(name) for name in entries.names])[
             entries.keys[attributes]
         ]
-        self.too_long |= self._records_with(attributes[(sizes > MAX_TEXT_BYTES) & is_label])
+        self.too_long |= self._records_with(attributes[(sizes_of(texts) > MAX_TEXT_BYTES) & is_label])
         return attributes[usable], texts.filter(usable)
 
     def _fixed(self, attributes: Array) -> Kept:
@@ -117,8 +119,12 @@ class Pivot:
 
     def _numbers(self, attributes: Array) -> Kept:
         entries = self._entries
-        read = np.array([keep is Keep.NUMBER for keep in self._keeps], bool)[entries.keys[attributes]]
-        numbers = entries.numbers(attributes, parse=read)
+        keeps = np.array(self._keeps, np.int8)[entries.keys[attributes]]
+        read, ids, numbers = keeps == Keep.NUMBER, keeps == Keep.FINGERPRINT, np.empty(len(attributes))
+        numbers[~ids] = entries.numbers(attributes[~ids], parse=read[~ids])
+        if ids.any():
+            texts = entries.texts(attributes[ids])
+            numbers[ids] = np.where(_fit(texts), fingerprints(texts), np.nan)
         if not (numbers >= 0).all():
             self.invalid |= self._records_with(attributes[(numbers < 0) & read])
             attributes, numbers = attributes[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
@@ -142,3 +148,8 @@ class Pivot:
             for name in context.unkept:
                 counts[name] = counts.get(name, 0) + records
         return counts
+
+
+def _fit(texts: pa.Array) -> Mask:
+    sizes = sizes_of(texts)
+    return (sizes > 0) & (sizes <= MAX_TEXT_BYTES)

@@ -18,9 +18,8 @@ _THRESHOLD = r"(?:^|,)\s*ot=(?:[^,]*;)?th:(?P<hex>[0-9a-f]{1,14})\s*(?:[;,]|$)"
 
 def read_spans(records: Records, allowed: AllowList) -> Observations:
     spans = records.items
-    pivot = Pivot(
-        "span", Entries.parse(spans.field("attributes")), records.contexts, records.context_of, allowed
-    )
+    entries = Entries.parse(spans.field("attributes"), allowed.is_read)
+    pivot = Pivot("span", entries, records.contexts, records.context_of, allowed)
     pivot.add_fixed(obs.FAILED, np.flatnonzero(values_of(spans.field("status").field("code")) == _ERROR))
     pivot.add_fixed(obs.DROPPED, np.flatnonzero(values_of(spans.field("droppedAttributesCount"))))
     if len(bytes_of(spans.field("traceState"))[1]):

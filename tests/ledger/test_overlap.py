@@ -54,6 +54,13 @@ def test_one_scope_merges_only_on_response_id(report):
     assert report(traces([root, a, b]))["totals"]["model_calls"] == 2
 
 
+@pytest.mark.parametrize(("other", "calls"), [("msg_1", 1), ("msg_2", 2), ("", 2), ("x" * 2000, 2)])
+def test_spans_with_one_response_id_are_one_call(report, other, calls):
+    root = span({"cpt.task.id": "t"}, seconds=100)
+    sent = [chat(root, {"gen_ai.response.id": name}, at=5 * at) for at, name in enumerate(("msg_1", other))]
+    assert report(traces([root, *sent]))["totals"]["model_calls"] == calls
+
+
 def test_litellm_metrics_beside_plain_spans(report):
     r = report(
         traces(attempt("t", "pass"), scope="opentelemetry.instrumentation.genai.anthropic"),
