@@ -17,6 +17,7 @@ from otel_cpt.alerting.senders import DeliveryError
 from otel_cpt.jobs import Job
 from otel_cpt.store import outbox as table
 from otel_cpt.store.ledger import Ledger, Statement
+from otel_cpt.store.priority import Priority, running_as
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +95,7 @@ class _Courier:
         self._started = False
         self._resend_at = datetime.min.replace(tzinfo=UTC)
 
+    @running_as(Priority.POLL)
     def run(self, now: datetime) -> None:
         if not self._started:
             # A restart is how a corrected address or secret arrives.

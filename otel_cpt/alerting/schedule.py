@@ -11,6 +11,7 @@ from otel_cpt.alerting.states import tell_untold
 from otel_cpt.jobs import Job
 from otel_cpt.pacing import CpuBudget
 from otel_cpt.store import Ledger, windows
+from otel_cpt.store.priority import Priority, running_as
 
 _WINDOWS_S = 10
 _BETWEEN_RULES_SHARE = 0.01
@@ -37,6 +38,7 @@ class _Schedule:
         self._windows_saw = self._rules_saw = self._recount_saw = -1
         self._budget = CpuBudget(_BETWEEN_RULES_SHARE)
 
+    @running_as(Priority.SCHEDULED)
     def run(self, now: datetime) -> None:
         if now < self._rest_until or (now < self._rules_at and not self._budget.allows(now)):
             return

@@ -15,6 +15,7 @@ from otel_cpt.dashboards.catalogue import Sample
 from otel_cpt.dashboards.settings import PublishSettings
 from otel_cpt.health import Health
 from otel_cpt.store import Ledger, outbox
+from otel_cpt.store.priority import Priority, running_as
 from otel_cpt.store.trailing import trailing_sums
 
 MAX_ALERTS = 1000
@@ -64,6 +65,7 @@ def _floats(cell: pa.ListScalar) -> Floats:
     return np.asarray(cell.values.to_numpy(zero_copy_only=False) if cell.is_valid else [], float)
 
 
+@running_as(Priority.SCHEDULED)
 def alerts(ledger: Ledger, now: datetime) -> list[Sample]:
     counts = outbox.alert_counts(ledger)
     samples = [

@@ -16,6 +16,7 @@ from otel_cpt.dashboards.settings import PublishSettings
 from otel_cpt.errors import StoreError
 from otel_cpt.pacing import CpuBudget
 from otel_cpt.store import Store
+from otel_cpt.store.priority import Priority, running_as
 from otel_cpt.store.snapshot import fingerprint, write_snapshot
 
 FILE_NAME = "dashboard.duckdb"
@@ -36,6 +37,7 @@ class Publisher:
         self._published: object = None
         self._replaced_at: dict[str, datetime] = {}
 
+    @running_as(Priority.SCHEDULED)
     def run(self, now: datetime) -> None:
         """Publish if anything has changed and the budget allows."""
         try:

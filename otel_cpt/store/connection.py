@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from otel_cpt.errors import StoreError
-from otel_cpt.store import database
+from otel_cpt.store import database, priority
 from otel_cpt.store.database import Cursor
 from otel_cpt.store.privacy import make_private
 from otel_cpt.store.tuning import Tuning
@@ -73,7 +73,7 @@ class Connection:
         with self._changed:
             alone = len(self._cursors) == 1
             if not appending:
-                self._tuning.for_other_work(cursor, alone=alone)
+                self._tuning.for_other_work(cursor, priority.current.get(), alone=alone)
             elif alone:
                 self._tuning.for_appending(cursor)
 

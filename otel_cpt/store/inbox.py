@@ -17,10 +17,11 @@ from otel_cpt.store.packing import pack, unpack
 
 _REMEMBERED = 500_000
 """So many observations are also kept in memory, which spares reading them back."""
+_SPARE_PAGES = 64
+_SHRINK = "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"
 _SETUP = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA page_size = 16384;
-PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 33554432;
 PRAGMA secure_delete = OFF;
@@ -106,8 +107,13 @@ class Inbox:
 
     def remove(self, ids: list[int]) -> None:
         self.set_aside(ids)
-        with self._using(), self._database:
-            self._database.executemany("DELETE FROM inbox WHERE id = ?", [(number,) for number in ids])
+        with self._using():
+            with self._database:
+                self._database.executemany("DELETE FROM inbox WHERE id = ?", [(number,) for number in ids])
+            # While entries wait, shrinking the file would mean moving them.
+            ((free,),) = self._database.execute("PRAGMA freelist_count")
+            if free > _SPARE_PAGES and not self._waiting:
+                self._database.executescript(_SHRINK)
 
     def set_aside(self, ids: list[int]) -> None:
         """Keep these entries on disk, but do not offer them again until the store is next opened."""
@@ -117,7 +123,7 @@ class Inbox:
     def erase(self) -> None:
         """Leave no bytes of removed entries in the files."""
         with self._using():
-            self._database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+            self._database.executescript(_SHRINK)
 
     def close(self) -> None:
         with self._using():

@@ -18,7 +18,7 @@ Results = Iterator[Iterator[pa.Table]]
 
 
 class Ledger(ABC):
-    """Thread-safe. Every read sees all that was acknowledged before it began."""
+    """Thread-safe. Every read sees all that was acknowledged before it began, but see `priority`."""
 
     def query(self, sql: str, params: Params = None) -> pa.Table:
         """One read-only statement, with no access to files."""

@@ -24,6 +24,7 @@ from otel_cpt.store import (
     following,
     horizon,
     migrations,
+    priority,
     retention,
     reworking,
     untrusted,
@@ -99,7 +100,8 @@ class Store(Ledger):
     @contextmanager
     def reading(self) -> Iterator[Cursor]:
         """A cursor in one read-only transaction."""
-        self.settle()
+        if priority.current.get() is priority.Priority.ASKED:
+            self.settle()
         with self._connection.transaction(writing=False) as cursor:
             yield cursor
 

@@ -1,6 +1,7 @@
 """DuckDB's settings follow the work: queries want threads and a memory limit, and appending neither."""
 
 from otel_cpt.store.database import Cursor
+from otel_cpt.store.priority import Priority
 
 _APPENDS = 8
 """After so many, the blocks that they left in DuckDB's cache are dropped."""
@@ -28,11 +29,11 @@ class Tuning:
             cursor.execute(f"SET memory_limit = '{self._memory_mb * _AMPLE}MB'")
         self._appends += 1
 
-    def for_other_work(self, cursor: Cursor, *, alone: bool) -> None:
-        if self._memory_mb and self._appends:
+    def for_other_work(self, cursor: Cursor, priority: Priority, *, alone: bool) -> None:
+        if self._memory_mb and self._appends and priority is not Priority.POLL:
             cursor.execute(f"SET memory_limit = '{self._memory_mb}MB'")
             self._appends = 0
         # A change of threads would wait for the queries under way.
-        if self._single and alone:
+        if self._single and alone and priority is Priority.ASKED:
             cursor.execute("RESET threads")
             self._single = False

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import traffic
 from otel_cpt.errors import StoreError, UsageError
 from otel_cpt.processor.tokens import DETAILS
 from otel_cpt.receiver.decode import decode
 from otel_cpt.store import Store, database, lines, migrations, open_ledger, settling
+from otel_cpt.store.priority import Priority, running_as
 from tests.support import attempt, chat, cli, key_values, log, logs, rows, send, span, traces
 
 
@@ -135,6 +137,23 @@ def test_rebuild_applies_a_new_mapping_and_dialect_to_history(tmp_path):
     }
 
 
+def test_a_response_id_is_kept_as_text_only_once_it_is_mapped_to_a_label(tmp_path):
+    def call(at):
+        return chat(span(), {"gen_ai.response.id": f"msg_{at}"}, at=at)
+
+    first, second = call(0), call(5)
+    with open_ledger(tmp_path, create=True) as ledger:
+        send(ledger, traces=traces([first]))
+    (tmp_path / "otel-cpt.toml").write_text('[labels]\ntask_id = ["gen_ai.response.id"]\n')
+    assert cli("rebuild", "--data", tmp_path).code == 0
+    with open_ledger(tmp_path) as ledger:
+        again = chat(first, {"gen_ai.response.id": "msg_0"}, at=20)
+        send(ledger, traces=traces([second]))
+        assert rows(ledger, "SELECT task_id FROM calls ORDER BY started_at") == [(None,), ("msg_5",)]
+        send(ledger, traces=traces([again]))
+        assert rows(ledger, "SELECT count(*) FROM calls") == [(2,)]
+
+
 def test_sql_prints_every_type(tmp_path):
     (tmp_path / "traces.pb").write_bytes(traces(attempt("=1+1\x1b[2J", "pass")))
     query = (
@@ -208,3 +227,29 @@ def test_a_query_has_its_memory_limit_and_threads_after_a_large_batch(tmp_path):
                 assert cursor.execute(settings).fetchall() != before
                 assert rows(store, settings)[0][0] == before[0][0]
             assert rows(store, settings) == before
+
+
+@pytest.mark.parametrize(("priority", "limited"), [(Priority.SCHEDULED, True), (Priority.POLL, False)])
+def test_a_job_reads_the_ledger_as_it_is_until_it_asks_for_the_generation(tmp_path, priority, limited):
+    query = "SELECT count(*), current_setting('memory_limit'), current_setting('threads') FROM attempts"
+    with closing(Store(tmp_path, memory_mb=200)) as store:
+        ((_, limit, _),) = rows(store, query)
+        with store.deriving(appending=True):
+            store.inbox.put([decode("traces", [traces(attempt("t"))], store.rules()).observations])
+        with running_as(priority):
+            ((attempts, its_limit, threads),) = rows(store, query)
+            assert (attempts, its_limit == limit, threads) == (0, limited, 1)
+            store.generation()
+            assert rows(store, query)[0][0] == 1
+
+
+def test_the_inbox_gives_its_space_back_once_it_is_empty(tmp_path):
+    def size():
+        return sum(file.stat().st_size for file in tmp_path.glob("inbox*"))
+
+    with closing(Store(tmp_path)) as store:
+        batch = decode("traces", traffic.spans(2000).bodies, store.rules()).observations
+        store.inbox.put([batch] * 20)
+        assert size() > 2_000_000
+        store.settle()
+        assert size() < 200_000
