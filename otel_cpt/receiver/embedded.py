@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt import observations as obs
-from otel_cpt.arrays import Array, bytes_of, cut_at, rows_of, sizes_of, values_of, words_at
+from otel_cpt.arrays import Array, Mask, bytes_of, cut_at, rows_of, sizes_of, values_of, words_at
 from otel_cpt.processor.reading import matches
 from otel_cpt.processor.rules import Dialect
 from otel_cpt.receiver.allowlist import AllowList, Keep
@@ -23,18 +25,18 @@ def embedded_values(
 ) -> Iterator[tuple[str, Keep, Array, Array, list[bytes]]]:
     """Each embedded key that was found: its records, their places among its values, and those values."""
     for attribute in sorted(allowed.embedded.keys() & set(entries.names)):
-        holders = np.flatnonzero(entries.with_keys(attribute)[entries.of])
-        by_dialect: dict[str, Array] = {}
-        tails: dict[bytes, _Tails] = {}
-        for dialect, key, keep in allowed.embedded[attribute]:
-            if dialect.name not in by_dialect:
-                by_dialect[dialect.name] = _in_dialect(dialect, entries, holders, contexts, context_of)
-            if not len(at := by_dialect[dialect.name]):
-                continue
-            if (same := at.tobytes()) not in tails:
-                tails[same] = _Tails(entries, at)
-            for found in tails[same].find(key.split("#")[1], keep == Keep.NUMBER):
-                yield key, keep, *found
+        holders = np.flatnonzero(entries.with_keys(attribute).take(entries.of))
+        rows, readers = entries.rows.take(holders), allowed.embedded[attribute]
+        dialects = {dialect.name: dialect for dialect, _, _ in readers}
+        fits = {name: _in_dialect(one, entries, contexts, context_of)[rows] for name, one in dialects.items()}
+        if not len(read := np.flatnonzero(reduce(np.logical_or, fits.values()))):
+            continue
+        tails = _Tails(entries.texts(entries.of.take(holders[read])))
+        for dialect, key, keep in readers:
+            for at, of, values in tails.find(
+                key.split("#")[1], keep == Keep.NUMBER, fits[dialect.name][read]
+            ):
+                yield key, keep, rows[read[at]], of, values
 
 
 class _Tails:
@@ -43,11 +45,8 @@ class _Tails:
     Quotes in a JSON string are escaped, so a completion cannot imitate a name.
     """
 
-    def __init__(self, entries: Entries, at: Array) -> None:
-        self._rows, texts = entries.rows[at], entries.texts(entries.of[at])
-        is_repr = values_of(pc.starts_with(texts, "{'"), False)
-        self._styles = [(quote, mask) for quote, mask in (('"', ~is_repr), ("'", is_repr)) if mask.any()]
-        """The texts in JSON, and those in Python's repr."""
+    def __init__(self, texts: pa.Array) -> None:
+        self._is_repr = values_of(pc.starts_with(texts, "{'"), False)
         if sizes_of(texts).max() > _TAIL_BYTES:
             texts = pc.binary_slice(texts, -_TAIL_BYTES)
         bounds, data = bytes_of(texts)
@@ -62,15 +61,15 @@ class _Tails:
         """The last eight bytes of each piece, which rule out most names quickly."""
         self._uses: dict[str, Array] = {}
 
-    def find(self, path: str, numeric: bool) -> Iterator[tuple[Array, Array, list[bytes]]]:
-        """Records, each with the first value of the path's last name after the last use of its first."""
-        for quote, in_style in self._styles:
+    def find(self, path: str, numeric: bool, among: Mask) -> Iterator[tuple[Array, Array, list[bytes]]]:
+        """Texts, each with the first value of the path's last name after the last use of its first."""
+        for quote, wanted in (('"', among & ~self._is_repr), ("'", among & self._is_repr)):
             first, last = (f"{quote}{path.split('.')[place]}{quote}:" for place in (0, -1))
-            if not len(after := self._after(last)):
+            if not wanted.any() or not len(after := self._after(last)):
                 continue
-            since, text = np.full(len(self._rows), len(self._pieces)), self._text_of[after]
+            since, text = np.full(len(among), len(self._pieces)), self._text_of[after]
             since[self._text_of[self._after(first)]] = self._after(first)
-            after = after[(after >= since[text]) & in_style[text]]
+            after = after[(after >= since[text]) & wanted[text]]
             value = r" ?(\d{1,15})\W" if numeric else rf" ?{quote}([\w.\-]{{1,32}}){quote}"
             sent = self._pieces.take(after).dictionary_encode()
             found = list(map(re.compile(value.encode()).match, sent.dictionary.to_pylist()))
@@ -78,7 +77,7 @@ class _Tails:
             text, of = self._text_of[after[usable[of]]], of[usable[of]]
             if len(earliest := np.flatnonzero(np.diff(text, prepend=-1))):
                 values = [match[1] for match in found if match]
-                yield self._rows[text[earliest]], (np.cumsum(usable) - 1)[of[earliest]], values
+                yield text[earliest], (np.cumsum(usable) - 1)[of[earliest]], values
 
     def _after(self, name: str) -> Array:
         """The pieces that follow the name, in the same text."""
@@ -91,14 +90,13 @@ class _Tails:
         return self._uses[name]
 
 
-def _in_dialect(
-    dialect: Dialect, entries: Entries, holders: Array, contexts: Sequence[Context], context_of: Array
-) -> Array:
-    """Those of the entries whose records are in the dialect."""
+def _in_dialect(dialect: Dialect, entries: Entries, contexts: Sequence[Context], context_of: Array) -> Mask:
+    """Of the records."""
     scopes = (dict(context.fixed).get(obs.SCOPE_NAME, "") for context in contexts)
-    fitting = np.array([not dialect.scopes or matches(name, dialect.scopes) for name in scopes])
-    found: Array = holders if fitting.all() else holders[fitting[context_of[entries.rows[holders]]]]
+    found: Mask = np.array([not dialect.scopes or matches(name, dialect.scopes) for name in scopes])[
+        context_of
+    ]
     for key, patterns in dialect.when.items():
-        if len(found) and not key.startswith("otel."):
-            found = found[entries.records_with(entries.matching(key, patterns))[entries.rows[found]]]
+        if found.any() and not key.startswith("otel."):
+            found &= entries.records_with(entries.matching(key, patterns))
     return found
