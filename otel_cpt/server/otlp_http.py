@@ -48,7 +48,7 @@ async def _export(intake: Intake, timeout_s: float, signal: Signal, request: web
             chunks = []
             room.expect(request.content_length or 0)
             async with within(timeout_s):
-                async for chunk, _ in request.content.iter_chunks():
+                async for chunk in request.content.iter_any():
                     room.grow(len(chunk))
                     chunks.append(chunk)
             body = b"".join(chunks)
