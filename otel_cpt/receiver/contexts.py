@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
@@ -24,6 +24,11 @@ class Context:
     """A hash of the whole resource, which tells two processes' metrics apart."""
     unkept: tuple[str, ...] = ()
     too_long: bool = False
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes of the labels that each record takes from it."""
+        return sum(len((key + text).encode()) for key, text in (*self.fixed, *self.texts))
 
 
 def read_context(allowed: AllowList, resource: bytes, scope: bytes) -> Context:

@@ -10,6 +10,7 @@ from otel_cpt import observations as obs
 from otel_cpt.arrays import Array, Mask, fingerprints, offsets_of, rows_of, sizes_of
 from otel_cpt.observations import Kind, Observations
 from otel_cpt.processor.reading import matches
+from otel_cpt.receiver import limits
 from otel_cpt.receiver.allowlist import MAX_TEXT_BYTES, AllowList, Keep, countable_name
 from otel_cpt.receiver.contexts import Context
 from otel_cpt.receiver.embedded import embedded_values
@@ -32,6 +33,8 @@ class Pivot:
     ) -> None:
         self._kind, self._entries, self._allowed = kind, entries, allowed
         self._contexts, self._context_of = contexts, context_of
+        if any(excess := [max(context.size - limits.ORDINARY_LABELS, 0) for context in contexts]):
+            limits.COPIED_BYTES.check(np.array(excess)[context_of].sum())
         self.too_long: Mask = np.array([context.too_long for context in contexts], bool)[context_of]
         """Records with a label past the limit."""
         self.invalid: Mask = np.zeros(entries.count, bool)

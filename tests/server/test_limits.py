@@ -67,6 +67,9 @@ TOO_MUCH = {
     "20,000 combinations of labels": lambda: of_records(
         copies(span({"cpt.config": "########"}), 20_001, True)
     ),
+    "bytes of resource labels": lambda: traces(
+        [span() for _ in range(1000)], {f"cpt.dim.d{n}": "x" * 1000 for n in range(90)}
+    ),
     "bytes of resources": lambda: field(
         1,
         traces([], {"a": "x" * 2**20})[4:]
