@@ -39,6 +39,10 @@ SCHEMA = pa.schema(
     ]
 )
 INVALID = -1.0
+LABEL_BYTES = 100
+"""An ordinary row has fewer of its own. Each is copied into several derived tables."""
+SHAPE_BYTES = 1500
+"""An ordinary shape's stored form is shorter."""
 
 # Facts of a record that are not attributes in OTLP are kept under these keys.
 RESOURCE = "resource:"
@@ -81,6 +85,16 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def bulk(self) -> int:
+        """As many ordinary rows would take the same memory. Long labels make it more than the length."""
+        labels = sum(chunk.flatten().nbytes for chunk in self.table["texts"].chunks)
+        if max(map(len, self.shapes.values()), default=0) > SHAPE_BYTES:
+            shapes, rows = np.unique(values_of(self.table["shape"]), return_counts=True)
+            sizes = np.array([len(self.shapes[shape]) for shape in shapes.tolist()], np.int64)
+            labels += int(np.maximum(sizes - SHAPE_BYTES, 0) @ rows)
+        return max(len(self), labels // LABEL_BYTES)
 
     def of_kind(self, kind: Kind) -> Mask:
         shapes = [shape for shape, text in self.shapes.items() if Shape.read(text).kind == kind]

@@ -77,5 +77,6 @@ def _copy_retired(ledger: Ledger, lake: Lake, before_ns: int) -> None:
 
 
 def _ranges(ledger: Ledger, query: str) -> list[str]:
-    conditions: list[str] = ledger.query(batch_ranges(f"({query})"))[0].to_pylist()
+    sizes = f"SELECT batch, count(*) AS size FROM ({query}) GROUP BY batch"
+    conditions: list[str] = ledger.query(batch_ranges(sizes))[0].to_pylist()
     return conditions

@@ -69,14 +69,29 @@ def transaction(cursor: Cursor, mode: str = "") -> Iterator[Cursor]:
     cursor.commit()
 
 
+class _Lent:
+    """DuckDB keeps what was registered until the transaction ends. This lets go of its table before."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+
+    def __arrow_c_schema__(self) -> object:
+        return self.table.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.__arrow_c_stream__(requested_schema)
+
+
 @contextmanager
 def visible(cursor: Cursor, **tables: pa.Table) -> Iterator[None]:
     """Let statements read these tables by name."""
-    for name, table in tables.items():
-        cursor.register(name, table)
+    lent = {name: _Lent(table) for name, table in tables.items()}
+    for name, one in lent.items():
+        cursor.register(name, one)
     yield
-    for name in tables:
+    for name, one in lent.items():
         cursor.unregister(name)
+        del one.table
 
 
 def bound(params: Params) -> Params:

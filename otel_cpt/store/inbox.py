@@ -16,7 +16,7 @@ from otel_cpt.observations import Observations
 from otel_cpt.store.packing import pack, unpack
 
 _REMEMBERED = 500_000
-"""So many observations are also kept in memory, which spares reading them back."""
+"""This bulk of observations is also kept in memory, which spares reading them back."""
 _SPARE_PAGES = 64
 _SHRINK = "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"
 _SETUP = """
@@ -55,7 +55,7 @@ class Inbox:
         self._recent: dict[int, Observations] = {}
         self.last_id = max(self._waiting, default=0)
         self.backlog = sum(self._waiting.values())
-        """How many observations wait."""
+        """The bulk of the observations that wait."""
 
     def put(self, batches: Iterable[Observations]) -> None:
         """Durable when it returns. All of the batches, or none."""
@@ -66,10 +66,10 @@ class Inbox:
             recent, room = {}, _REMEMBERED - self.backlog
             with self._database:
                 for number, batch in enumerate(filter(len, batches), self.last_id + 1):
-                    row = (number, len(batch), memoryview(pack(batch)))
+                    added[number] = bulk = batch.bulk
+                    row = (number, bulk, memoryview(pack(batch)))
                     self._database.execute("INSERT INTO inbox VALUES (?, ?, ?)", row)
-                    added[number] = len(batch)
-                    if (room := room - len(batch)) >= 0:
+                    if (room := room - bulk) >= 0:
                         recent[number] = batch
             self._recent |= recent
             self._waiting |= added
@@ -88,7 +88,7 @@ class Inbox:
             self._database.execute("DELETE FROM inbox WHERE id = 0")
 
     def oldest(self, up_to_id: int, most: int) -> list[int]:
-        """The ids of the oldest entries, with at most `most` observations unless the first has more."""
+        """The ids of the oldest entries, with a bulk of at most `most` unless the first has more."""
         ids: list[int] = []
         with self._lock:
             for number, size in self._waiting.items():

@@ -4,16 +4,28 @@ import pyarrow as pa
 
 from otel_cpt import progress
 from otel_cpt.arrays import distinct, positions, values_of
+from otel_cpt.observations import LABEL_BYTES, SHAPE_BYTES
 from otel_cpt.pricing import PriceTable
 from otel_cpt.processor import spend
 from otel_cpt.processor.attempts import assemble
 from otel_cpt.processor.coverage import HOUR_NS, Coverage
+from otel_cpt.processor.labels import ATTEMPT_KEY, DESCRIPTIVE
 from otel_cpt.store import lines
 from otel_cpt.store.database import Cursor, fetch, insert
 from otel_cpt.store.repricing import KINDS_OF_CALL
 from otel_cpt.store.settling import Settler
 
 ROWS_AT_ONCE = 250_000
+
+# The bulk of each batch, in the sense of `Observations.bulk`.
+_BULK = f"greatest(count(*), sum({{}}) // {LABEL_BYTES})::BIGINT"
+_LABELS = f"strlen(array_to_string(texts, '')) + greatest(strlen(description) - {SHAPE_BYTES}, 0)"
+_OF_OBSERVATIONS = f"""SELECT batch, {_BULK.format(_LABELS)} AS size
+    FROM observations JOIN shapes USING (shape_number) GROUP BY batch"""
+_OF_PARTS = _BULK.format(f"strlen(concat({', '.join([*ATTEMPT_KEY, *DESCRIPTIVE, 'dims'])}))")
+_OF_LINES = f"""SELECT batch, greatest(lines, bulk) AS size
+    FROM (SELECT batch, count(*) AS lines FROM cost_lines GROUP BY batch)
+    LEFT JOIN (SELECT batch, {_OF_PARTS} AS bulk FROM parts GROUP BY batch) USING (batch)"""
 
 
 def rebuild(cursor: Cursor, settler: Settler) -> None:
@@ -26,7 +38,7 @@ def rebuild(cursor: Cursor, settler: Settler) -> None:
         f"WHERE end_ns >= {settler.retired_ns} GROUP BY unit",
     )
     points, sizes = points.drop_columns("size"), values_of(points["size"])
-    for condition in progress.through("Rebuilding traces", _batch_ranges(cursor, "observations")):
+    for condition in progress.through("Rebuilding traces", _batch_ranges(cursor, _OF_OBSERVATIONS)):
         units = values_of(fetch(cursor, f"SELECT DISTINCT unit FROM observations WHERE {condition}")["unit"])
         settler.derive(cursor, units, points[:0])
     shares = sizes.cumsum() // ROWS_AT_ONCE
@@ -41,17 +53,18 @@ def reprice(cursor: Cursor, settler: Settler, before: PriceTable) -> None:
     if settler.prices.charges_as(before, fetch(cursor, KINDS_OF_CALL)):
         cursor.execute("UPDATE windows SET price_version = ?", [settler.prices.version])
         return
-    profiles = fetch(cursor, "FROM profiles")
-    for condition in progress.through("Repricing calls", _batch_ranges(cursor, "cost_lines")):
-        stored = lines.join(fetch(cursor, f"FROM cost_lines WHERE {condition}"), profiles)
+    for condition in progress.through("Repricing calls", _batch_ranges(cursor, _OF_LINES)):
+        narrow = f"FROM cost_lines WHERE {condition}"
+        profiles = fetch(cursor, f"FROM profiles WHERE profile IN (SELECT profile {narrow})")
+        stored = lines.join(fetch(cursor, narrow), profiles)
         parts = fetch(cursor, f"SELECT * EXCLUDE ({', '.join(spend.SUMS)}) FROM parts WHERE {condition}")
         priced, parts = repriced(stored.drop_columns(["profile", *spend.PRICED]), parts, settler.prices)
-        cursor.execute(f"DELETE FROM cost_lines WHERE {condition}; DELETE FROM parts WHERE {condition}")
+        cursor.execute(f"DELETE {narrow}; DELETE FROM parts WHERE {condition}")
         settler.save_lines(cursor, priced)
         insert(cursor, "parts", parts)
 
     cursor.execute("DELETE FROM attempt_rows")
-    shares = fetch(cursor, "SELECT count(*) FROM parts")[0][0].as_py() // ROWS_AT_ONCE + 1
+    shares = fetch(cursor, f"SELECT {_OF_PARTS} FROM parts")[0][0].as_py() // ROWS_AT_ONCE + 1
     for share in progress.through("Repricing attempts", range(shares)):
         if len(parts := fetch(cursor, f"FROM parts WHERE task_hash % {shares} = {share}")):
             insert(cursor, "attempt_rows", assemble(parts), batch=settler.batch)
@@ -67,13 +80,12 @@ def repriced(unpriced: pa.Table, parts: pa.Table, prices: PriceTable) -> tuple[p
     return priced, parts
 
 
-def batch_ranges(table: str) -> str:
-    """A query for conditions that each select a share of the table."""
+def batch_ranges(sizes: str) -> str:
+    """From a query for each `batch` and its `size`, one for conditions that each select a share of them."""
     return f"""SELECT format('batch BETWEEN {{}} AND {{}}', min(batch), max(batch)) FROM (
-                   SELECT batch, sum(count(*)) OVER (ORDER BY batch) // {ROWS_AT_ONCE} AS share
-                   FROM {table} GROUP BY batch
+                   SELECT batch, sum(size) OVER (ORDER BY batch) // {ROWS_AT_ONCE} AS share FROM ({sizes})
                ) GROUP BY share ORDER BY share"""
 
 
-def _batch_ranges(cursor: Cursor, table: str) -> list[str]:
-    return [condition for (condition,) in cursor.execute(batch_ranges(table)).fetchall()]
+def _batch_ranges(cursor: Cursor, sizes: str) -> list[str]:
+    return [condition for (condition,) in cursor.execute(batch_ranges(sizes)).fetchall()]

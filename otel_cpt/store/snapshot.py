@@ -19,7 +19,7 @@ from otel_cpt.store.views import TOKEN_CLASSES, money_of, sums
 _SETTINGS = {
     "storage_compatibility_version": "v1.4.0",
     "threads": "1",
-    "memory_limit": "256MB",
+    "memory_limit": "128MB",
     "autoinstall_known_extensions": "false",
 }
 _BATCH_ROWS = 32_768
