@@ -1,5 +1,6 @@
 """A large store beside one of a million spans: `python -m benchmarks.scale [MILLIONS]`."""
 
+import shutil
 import statistics
 import sys
 import tempfile
@@ -44,19 +45,29 @@ def repricing(data: Path) -> None:
         )
 
 
+def rebuilding(data: Path) -> None:
+    """In a copy of the store, since it leaves free space in the file."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(data / "ledger.duckdb", folder)
+        with serve(Path(folder)) as server, open_ledger(server.data) as ledger:
+            before, started = server.totals(), time.perf_counter()
+            ledger.rebuild(ledger.rules())
+            took, peak = time.perf_counter() - started, memory_mb(server.pid)
+            assert server.totals() == before
+    print(f"Rebuilding: {took:.0f} s, peak {peak:.0f} MB", flush=True)
+
+
 def main(millions: int = 10) -> None:
     traffic, sent, results = made.spans(_ROUND), 0, []
     with tempfile.TemporaryDirectory() as folder:
         for size in sorted({1, min(24, millions), millions}):
             with serve(Path(folder)) as server:
-                feed(server, traffic, range(sent, sent := size * 10**6 // _ROUND), clients=8)
+                # All of the growth is timed: a short sample would either hit a snapshot or miss it.
+                rate = feed(server, traffic, range(sent, sent := size * 10**6 // _ROUND), clients=8).rate
                 verdict = late_verdict_s(server, traffic, 1 + 9 * len(results))
-                results.append(
-                    (feed(server, traffic, range(sent, sent := sent + 30), clients=8).rate, verdict)
-                )
+                results.append((rate, verdict))
                 peak = memory_mb(server.pid)
             disk = (Path(folder) / "ledger.duckdb").stat().st_size / (sent * traffic.records)
-            rate = results[-1][0]
             print(
                 f"{size:3} million spans: ingest {rate:,.0f} per CPU-s ({results[0][0] / rate:.2f} ×), late "
                 "verdict "
@@ -66,6 +77,7 @@ def main(millions: int = 10) -> None:
             )
             if size == min(24, millions):
                 repricing(Path(folder))
+                rebuilding(Path(folder))
 
 
 if __name__ == "__main__":
