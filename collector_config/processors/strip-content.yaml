@@ -23,9 +23,10 @@ trace_statements:
         Substring(span.cache["ai.response.providerMetadata"], Len(span.cache["ai.response.providerMetadata"]) - 4096, 4096, true))
         where span.cache["ai.response.providerMetadata"] != nil and Len(span.cache["ai.response.providerMetadata"]) > 4096
       # Each is reduced to its counts and billing modes, in their order, which is all that otel-cpt needs.
+      # A count keeps the character after it, which shows that it was not cut short.
       - "replace_all_patterns(span.cache, \"value\", \"(?s).*?(\
-        \\\"(?:usage|usage_metadata|[a-z]{1,16}_tokens?_details)\\\"\
-        |\\\"[a-zA-Z0-9_]{1,40}(?:_tokens|Tokens|_token_count|_requests)\\\": ?(?:null|[0-9]{1,15})\
+        \\\"(?:usage|usage_metadata|[a-z]{1,16}_tokens?_details)\\\":\
+        |\\\"[a-zA-Z0-9_]{1,40}(?:_tokens|Tokens|_token_count|_requests)\\\": ?(?:null|[0-9]{1,15}[^a-zA-Z0-9_])\
         |\\\"(?:service_tier|serviceTier|speed|inference_geo)\\\": ?(?:null|\\\"[a-zA-Z0-9_.-]{1,32}\\\")\
         )|.+\", \"$$1\")"
 

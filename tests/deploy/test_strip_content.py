@@ -86,6 +86,16 @@ def test_every_value_inside_a_string_is_kept():
     assert facts("traces", stripped("traces", bodies)) == before
 
 
+def test_a_count_that_was_cut_short_is_not_made_whole():
+    output = '{"usage": {"thinking_tokens": 77, "web_search_requests": 1'
+    call = span({"openinference.span.kind": "LLM", "llm.provider": "anthropic", "output.value": output})
+    bodies = [traces([call], scope="openinference.instrumentation.anthropic")]
+    (fact,) = facts("traces", stripped("traces", bodies))
+    assert {key: value for key, value in json.loads(fact).items() if "#" in key} == {
+        "output.value#usage.thinking_tokens": 77
+    }
+
+
 def test_content_is_removed_wherever_it_is():
     response = {"content": SECRET, "args": {"usage": {"note": SECRET}}, "usage": {"thinking_tokens": 3}}
     holders = ("output.value", "gcp.vertex.agent.llm_response", "ai.response.providerMetadata")
