@@ -77,6 +77,7 @@ def _copy_retired(ledger: Ledger, lake: Lake, before_ns: int) -> None:
 
 
 def _ranges(ledger: Ledger, query: str) -> list[str]:
+    """By the query's rows alone, not by bulk: a second copy must find the same ranges."""
     sizes = f"SELECT batch, count(*) AS size FROM ({query}) GROUP BY batch"
     conditions: list[str] = ledger.query(batch_ranges(sizes))[0].to_pylist()
     return conditions

@@ -98,6 +98,10 @@ class Inbox:
                 most -= size
         return ids
 
+    def bulk_of(self, ids: list[int]) -> int:
+        with self._lock:
+            return sum(self._waiting[number] for number in ids)
+
     def read(self, number: int) -> Observations:
         if recent := self._recent.pop(number, None):
             return recent

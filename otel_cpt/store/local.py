@@ -220,7 +220,7 @@ class Store(Ledger):
     def _settle(self, ids: list[int]) -> None:
         try:
             new = Observations.concat(map(self.inbox.read, ids))
-            with self.deriving(appending=new.bulk > _MANY) as (cursor, settler):
+            with self.deriving(appending=self.inbox.bulk_of(ids) > _MANY) as (cursor, settler):
                 settler.add(cursor, retention.admitted(cursor, settler, new))
         except (StoreError, MemoryError):
             raise

@@ -17,12 +17,16 @@ from otel_cpt.store.settling import Settler
 
 ROWS_AT_ONCE = 250_000
 
-# The bulk of each batch, in the sense of `Observations.bulk`.
-_BULK = f"greatest(count(*), sum({{}}) // {LABEL_BYTES})::BIGINT"
+
+def _bulk(label_bytes: str) -> str:
+    """`Observations.bulk` as an aggregate, given an expression for each row's bytes of labels."""
+    return f"greatest(count(*), sum({label_bytes}) // {LABEL_BYTES})::BIGINT"
+
+
 _LABELS = f"strlen(array_to_string(texts, '')) + greatest(strlen(description) - {SHAPE_BYTES}, 0)"
-_OF_OBSERVATIONS = f"""SELECT batch, {_BULK.format(_LABELS)} AS size
+_OF_OBSERVATIONS = f"""SELECT batch, {_bulk(_LABELS)} AS size
     FROM observations JOIN shapes USING (shape_number) GROUP BY batch"""
-_OF_PARTS = _BULK.format(f"strlen(concat({', '.join([*ATTEMPT_KEY, *DESCRIPTIVE, 'dims'])}))")
+_OF_PARTS = _bulk(f"strlen(concat({', '.join([*ATTEMPT_KEY, *DESCRIPTIVE, 'dims'])}))")
 _OF_LINES = f"""SELECT batch, greatest(lines, bulk) AS size
     FROM (SELECT batch, count(*) AS lines FROM cost_lines GROUP BY batch)
     LEFT JOIN (SELECT batch, {_OF_PARTS} AS bulk FROM parts GROUP BY batch) USING (batch)"""
