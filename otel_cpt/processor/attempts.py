@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from otel_cpt import money
-from otel_cpt.arrays import Array, Groups, Mask, flat, mix, pick, take, values_of
+from otel_cpt.arrays import Array, Groups, Mask, cut_at, flat, mix, pick, take, values_of
 from otel_cpt.processor import spend
 from otel_cpt.processor.labels import ATTEMPT_KEY, DESCRIPTIVE
 from otel_cpt.processor.lines import timestamps
@@ -186,6 +186,5 @@ def _descriptions(members: pa.Table, attempts: Groups, rows: Array, first: Array
 
 def _hex(high: Array, low: Array) -> pa.Array:
     digits = _HEX[np.stack([high, low], axis=1).astype(">u8").view(np.uint8)]
-    offsets = np.arange(len(high) + 1, dtype=np.int32) * 32
-    texts = pa.StringArray.from_buffers(len(high), pa.py_buffer(offsets), pa.py_buffer(digits.ravel()))
+    texts = cut_at(digits.ravel(), np.arange(len(high) + 1) * 32).view(pa.string())
     return pc.if_else((high | low) != 0, texts, None)

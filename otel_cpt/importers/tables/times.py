@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from otel_cpt.arrays import Array, bytes_of, values_of
+from otel_cpt.arrays import Array, bytes_of, cut_at, values_of
 from otel_cpt.importers.tables.cells import BadCell, by_distinct, cast_or_none, matches, refuse, to_value
 
 TIME = pa.timestamp("us")
@@ -80,7 +80,7 @@ def _split(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     found = values_of(pc.find_substring_regex(text, _BEFORE_CLOCK + r"\d\d?:\d\d"), -1)
     cuts = np.repeat(bounds, 2)[:-1]
     cuts[1::2] = np.where(found < 0, bounds[1:], bounds[:-1] + found)
-    halves = pa.StringArray.from_buffers(2 * len(text), pa.py_buffer(cuts), pa.py_buffer(data))
+    halves = cut_at(data, cuts).view(pa.string())
     days = pa.array(np.arange(0, len(halves), 2), mask=values_of(text.is_null()))
     return halves.take(days), halves.take(pc.add(days, 1))
 
